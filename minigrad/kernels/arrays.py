@@ -1,0 +1,77 @@
+"""The kernels on whole arrays: NumPy for small ones, and numba's loops for large ones."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+# Below this many elements NumPy is quick enough, so a first picture never waits for numba.
+LARGE = 10_000
+
+
+def _compiled(name: str, *arrays: Any, number: float | None = None) -> Any:
+    from minigrad.kernels import loops
+
+    return loops.run(name, *arrays, number=number)
+
+
+def elu(x: Any, alpha: float = 1.0) -> Any:
+    if x.size >= LARGE:
+        return _compiled("elu", x, number=alpha)
+    below = np.expm1(x)
+    return np.where(x > 0, x, below if alpha == 1 else alpha * below)
+
+
+def elu_grad(dy: Any, y: Any, alpha: float = 1.0) -> Any:
+    if dy.size >= LARGE or y.size >= LARGE:
+        return _compiled("elu_grad", dy, y, number=alpha)
+    return dy * (np.minimum(y, 0) + 1 if alpha == 1 else np.where(y > 0, 1, y + alpha))
+
+
+def asinh(x: Any) -> Any:
+    return _compiled("asinh", x) if x.size >= LARGE else np.arcsinh(x)
+
+
+def hypot(a: Any, b: Any) -> Any:
+    if a.size < b.size:
+        a, b = b, a
+    if a.size < LARGE:
+        return np.hypot(a, b)
+    if b.ndim == 0 and b.dtype == a.dtype:  # as in Asinh's slope
+        return _compiled("hypot_of_number", a, number=b)
+    return _compiled("hypot", a, b)
+
+
+def sigmoid(x: Any) -> Any:
+    small = np.exp(-np.abs(x))  # at most 1, so neither side overflows
+    return np.where(x >= 0, 1, small) / (1 + small)
+
+
+def step(x: Any, alpha: float = 0.0) -> Any:
+    y = np.maximum(np.sign(x), 0)  # both pass NaN on
+    return np.where(y == 0, alpha, y) if alpha else y
+
+
+def mul_no_nan(a: Any, b: Any) -> Any:
+    return np.where(b == 0, 0, a * b)
+
+
+def erf(x: Any) -> Any:
+    from scipy import special
+
+    return special.erf(x)
+
+
+def erfc(x: Any) -> Any:
+    from scipy import special
+
+    return special.erfc(x)
+
+
+def warm_up() -> None:
+    """Compile everything that numba will be asked for, which fills its cache."""
+    for dtype in (np.float64, np.float32):
+        x = np.zeros(LARGE, dtype)
+        elu_grad(asinh(x), elu(x))
+        hypot(x, hypot(x, x[0]))

@@ -1,0 +1,61 @@
+"""The compiled loops that large arrays go through outside `jit`."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+
+from minigrad.kernels import scalars
+from minigrad.kernels.compiler import compiled, use_wide_vectors
+
+
+def elu(out: Any, x: Any, alpha: float) -> None:
+    use_wide_vectors()
+    for i in range(out.size):
+        out[i] = scalars.elu(np.float64(x[i]), alpha)
+
+
+def elu_grad(out: Any, dy: Any, y: Any, alpha: float) -> None:
+    use_wide_vectors()
+    for i in range(out.size):
+        out[i] = scalars.elu_grad(np.float64(dy[i]), np.float64(y[i]), alpha)
+
+
+def asinh(out: Any, x: Any) -> None:
+    use_wide_vectors()
+    for i in range(out.size):
+        out[i] = scalars.asinh(np.float64(x[i]))
+
+
+def hypot(out: Any, a: Any, b: Any) -> None:
+    use_wide_vectors()
+    for i in range(out.size):
+        out[i] = scalars.hypot(np.float64(a[i]), np.float64(b[i]))
+
+
+def hypot_of_number(out: Any, a: Any, b: float) -> None:
+    use_wide_vectors()
+    for i in range(out.size):
+        out[i] = scalars.hypot(np.float64(a[i]), b)
+
+
+@functools.cache
+def _loop(name: str, dtype: np.dtype[Any], arrays: int, numbers: int) -> Any:
+    # One flat, read-only signature: every other rank or layout would be another compile.
+    vector = types.Array(numba.from_dtype(dtype), 1, "C")
+    inputs = [vector.copy(readonly=True)] * arrays + [types.float64] * numbers
+    return compiled(globals()[name], types.none(vector, *inputs))
+
+
+def run(name: str, *arrays: Any, number: float | None = None) -> Any:
+    """Apply the loop `name` to arrays that broadcast together."""
+    dtype = np.result_type(*arrays)
+    out = np.empty(np.broadcast(*arrays).shape, dtype)
+    numbers = () if number is None else (float(number),)
+    flat = [np.ascontiguousarray(np.broadcast_to(a, out.shape), dtype).ravel() for a in arrays]
+    _loop(name, dtype, len(flat), len(numbers))(out.reshape(-1), *flat, *numbers)
+    return out

@@ -1,0 +1,95 @@
+"""What happens when NumPy is handed a tensor.
+
+A function that minigrad has too runs as minigrad's. Any other runs on the plain numbers, unless
+that would quietly drop a gradient.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import minigrad as mg
+from minigrad import tree
+from minigrad.mode import MODE
+
+# NumPy's name for a function, where ours differs.
+_RENAMED = {
+    "negative": "neg", "positive": "identity", "subtract": "sub", "multiply": "mul",
+    "divide": "div", "power": "pow", "float_power": "pow", "absolute": "abs", "fabs": "abs",
+    "rint": "round", "arcsin": "asin", "arccos": "acos", "arctan": "atan", "arctan2": "atan2",
+    "arcsinh": "asinh", "arccosh": "acosh", "arctanh": "atanh", "expit": "sigmoid",
+    "greater": "gt", "greater_equal": "ge", "less": "lt", "less_equal": "le", "equal": "eq",
+    "not_equal": "ne", "concatenate": "cat", "amax": "max", "amin": "min", "astype": "cast",
+}  # fmt: skip
+_READ_ONLY_THE_SHAPE = {"shape", "ndim", "size", "empty_like", "result_type", "full_like"}
+
+
+def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+    """`np.exp(t)`, `array * t` and the like."""
+    if method == "__call__" and not kwargs and (ours := _ours(ufunc.__name__)):
+        return ours(*args)
+    name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
+    return _on_plain_numbers(name, getattr(ufunc, method), args, kwargs)
+
+
+def array_function(
+    self: Any, function: Callable[..., Any], types: Any, args: Any, kwargs: dict[str, Any]
+) -> Any:
+    """`np.sum(t)`, `np.allclose(t, u)` and the like."""
+    name = function.__name__
+    if name == "dot" and not kwargs and len(args) == 2 and {np.ndim(a) for a in args} <= {1, 2}:
+        return mg.matmul(*args)
+    if name in _READ_ONLY_THE_SHAPE and args and args[0] is self:
+        stand_in = np.broadcast_to(np.zeros((), self.dtype), self.shape)
+        return function(stand_in, *args[1:], **kwargs)
+    ours = _ours(name) if function.__module__ == "numpy" else None
+    if ours and _accepts(ours, args, kwargs):
+        return ours(*args, **kwargs)
+    return _on_plain_numbers(name, function, args, kwargs)
+
+
+@functools.cache
+def _ours(name: str) -> Callable[..., Any] | None:
+    name = _RENAMED.get(name, name)
+    return getattr(mg.ops, name) if name in mg.ops.__all__ else None
+
+
+def _accepts(ours: Callable[..., Any], args: Any, kwargs: Any) -> bool:
+    """Do these arguments mean to our function what they mean to NumPy's?"""
+    try:
+        bound = inspect.signature(ours).bind(*args, **kwargs)
+    except TypeError:
+        return False
+    # NumPy's third positional argument is `dtype` or `out` where ours is `keepdims` or `ddof`.
+    return not (len(args) > 2 and {"keepdims", "ddof", "exclusive"} & bound.arguments.keys())
+
+
+def _on_plain_numbers(name: str, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    leaves, structure = tree.flatten((args, kwargs))
+    tensors = [x for x in leaves if isinstance(x, mg.Tensor)]
+    at_risk = MODE.get().recording and any(t.requires_grad for t in tensors)
+    targets = tree.flatten(kwargs.get("out"))[0]
+    if name in ("copyto", "put", "place", "putmask", "fill_diagonal") or name.endswith(".at"):
+        targets = [args[0]]
+    if any(isinstance(target, mg.Tensor) for target in targets):
+        raise TypeError(f"np.{name} cannot write into a tensor. Use its result, or pass t.data.")
+    if at_risk and any(target is not None for target in targets):
+        raise _would_lose(name, "Write `a = a + t` instead of `a += t`, or pass")
+    plain = [np.asarray(x.detach()) if isinstance(x, mg.Tensor) else x for x in leaves]
+    args, kwargs = tree.unflatten(structure, plain)
+    result = function(*args, **kwargs)
+    if at_risk and any(np.asarray(r).dtype.kind in "fc" for r in tree.flatten(result)[0]):
+        raise _would_lose(name, "Build it from minigrad's ops, or pass")
+    return result
+
+
+def _would_lose(name: str, remedy: str) -> TypeError:
+    return TypeError(
+        f"np.{name}, called like this, would lose the tensor's gradient. {remedy} t.data if you "
+        "want only the numbers."
+    )

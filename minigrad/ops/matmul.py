@@ -1,0 +1,81 @@
+"""The matrix product."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from minigrad.ops.define import TensorLike, define
+from minigrad.tensor import Tensor, apply
+
+if TYPE_CHECKING:
+    from minigrad.backward import Saved
+
+
+def matmul(a: TensorLike, b: TensorLike) -> Tensor:
+    """a @ b, as in NumPy: vectors, matrices, and batches of matrices that broadcast."""
+    return apply("BatchMatMul", a, b, transpose_a=False, transpose_b=False)
+
+
+def _product(a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool) -> Tensor:
+    return apply("BatchMatMul", a, b, transpose_a=transpose_a, transpose_b=transpose_b)
+
+
+def _forward(a: Any, b: Any, transpose_a: bool = False, transpose_b: bool = False) -> Any:
+    a, b = a.mT if transpose_a else a, b.mT if transpose_b else b
+    if not a.ndim or not b.ndim:
+        raise ValueError("a single number is not a matrix. Use * to scale by it")
+    rows = b.shape[-2 if b.ndim > 1 else 0]
+    if a.shape[-1] != rows:
+        raise ValueError(
+            f"matmul needs as many columns in a ({a.shape[-1]}) as rows in b ({rows}). "
+            "Transpose one with .T, or swap them"
+        )
+    return a @ b
+
+
+def _grad(dy: Tensor, saved: Saved) -> dict[str, Callable[[], Tensor]]:
+    """da = dy @ bᵀ and db = aᵀ @ dy, rearranged if the forward pass transposed either."""
+    a, b, ta, tb = saved.a, saved.b, saved.transpose_a, saved.transpose_b
+    if a.ndim == 1 or b.ndim == 1:
+        return _vector_grad(dy, a, b, ta, tb)
+    return {
+        "a": lambda: _product(b, dy, tb, True) if ta else _product(dy, b, False, not tb),
+        "b": lambda: _product(dy, a, True, ta) if tb else _product(a, dy, not ta, False),
+    }
+
+
+def _vector_grad(
+    dy: Tensor, a: Tensor, b: Tensor, ta: bool, tb: bool
+) -> dict[str, Callable[[], Tensor]]:
+    """With a vector, the matrix gets an outer product, and the vector a sum over any batch."""
+    if a.ndim == b.ndim:
+        return {"a": lambda: dy * b, "b": lambda: dy * a}
+    vector, matrix = (a, b) if a.ndim == 1 else (b, a)
+    vector_runs_along_rows = tb if a.ndim == 1 else not ta
+
+    def for_vector() -> Tensor:
+        rows = matrix if vector_runs_along_rows else matrix.mT
+        if matrix.ndim == 2:
+            return dy @ rows
+        return (dy[..., None] * rows).sum(tuple(range(matrix.ndim - 1)))
+
+    def for_matrix() -> Tensor:
+        if vector_runs_along_rows:
+            return dy[..., None] * vector
+        return vector[:, None] * dy[..., None, :]
+
+    return {"a": for_vector, "b": for_matrix} if a is vector else {"a": for_matrix, "b": for_vector}
+
+
+define(
+    "BatchMatMul",
+    _forward,
+    inputs=("a", "b"),
+    formula=lambda transpose_a=False, transpose_b=False: (
+        "$a" + r"^{\top}" * transpose_a + r" \mathbin{@} $b" + r"^{\top}" * transpose_b
+    ),
+    core_axes=2,
+    inputs_to_save=("a", "b"),
+    grad=_grad,
+)
