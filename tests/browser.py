@@ -99,9 +99,9 @@ def private_jupyter(home):
     }
 
 
-def wait_for(find, process, log):
+def wait_for(find, process, log, timeout=TIMEOUT):
     """Poll `find` until it gives something, failing with the log if the process ends first."""
-    deadline = time.monotonic() + TIMEOUT
+    deadline = time.monotonic() + timeout
     while not (found := find()):
         if process.poll() is not None or time.monotonic() > deadline:
             raise RuntimeError(f"{process.args} did not start:\n{log.read_text(encoding='utf-8')}")
@@ -142,7 +142,13 @@ class Server:
 
 
 @contextmanager
-def start_server(command=(sys.executable, "-m", "jupyterlab"), cwd=None, env=None):
+def start_server(
+    command=(sys.executable, "-m", "jupyterlab"),
+    cwd=None,
+    env=None,
+    flags=LAB_FLAGS,
+    timeout=TIMEOUT,
+):
     """Start JupyterLab on loopback, in `cwd` or an empty folder. `env` adds to the environment."""
     with tempfile.TemporaryDirectory(prefix="lab-", ignore_cleanup_errors=True) as temporary:
         home = Path(temporary)
@@ -157,8 +163,8 @@ def start_server(command=(sys.executable, "-m", "jupyterlab"), cwd=None, env=Non
                 return json.loads(path.read_text(encoding="utf-8"))
             return None
 
-        with background([*command, *LAB_FLAGS], log, cwd=cwd or home / "work", env=env) as process:
-            info = wait_for(announcement, process, log)
+        with background([*command, *flags], log, cwd=cwd or home / "work", env=env) as process:
+            info = wait_for(announcement, process, log, timeout)
             server = Server(info["url"], info["token"], info["root_dir"])
             server.process, server.log = process, log
             yield server
@@ -207,7 +213,6 @@ class Notebook(Tab):
         super().__init__(browser, **tab_options)
         self.server, self.name, self.path = server, name, server.root / name
         self.cells = self.page.locator(".jp-NotebookPanel:visible .jp-Cell")
-        self.reopen()
 
     def reopen(self, keep_kernel=False):
         """Load the saved file in a fresh page, as on the next day: with a new kernel."""
@@ -218,6 +223,9 @@ class Notebook(Tab):
             f"{self.server.url}lab/workspaces/{uuid.uuid4().hex}/tree/{quote(self.name)}"
             f"?token={self.server.token}"
         )
+        self.wait_until_open()
+
+    def wait_until_open(self):
         self.page.wait_for_function("window.jupyterapp?.shell.currentWidget?.context?.isReady")
         self.page.evaluate("jupyterapp.restored.then(() => jupyterapp.shell.collapseLeft())")
         self.wait_until_idle()
@@ -349,7 +357,9 @@ class Lab:
 
     def open_in_place(self, name, **tab_options):
         """Open a notebook that is already below the server's folder."""
-        return Notebook(self.browser, self.server, name, **tab_options)
+        notebook = Notebook(self.browser, self.server, name, **tab_options)
+        notebook.reopen()
+        return notebook
 
 
 @contextmanager

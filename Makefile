@@ -1,0 +1,82 @@
+# make lab            open the course; also: make lab DIR=my-folder FLAGS="--no-browser --port 9000"
+# make test           run the tests; also: make test TESTS=tests/launch
+# make lint           ruff, mypy, the import rules, and the JavaScript checks (needs npm)
+# make bench          time the engine against PyTorch, JAX, autograd and micrograd
+# make release-check  the slow checks, described in docs/contributing.md
+
+# The first Python on PATH that is new enough, since macOS's own python3 is not.
+NEW_ENOUGH = -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
+PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11 python; \
+	do $$p $(NEW_ENOUGH) && echo $$p && break; done)
+VENV ?= .venv
+BIN = $(VENV)/bin
+INSTALL = -m pip install --quiet --constraint constraints.txt
+REQUIREMENTS = pyproject.toml constraints.txt
+# Jupyter refuses to start as root, the only user in most containers. It still asks for its token.
+AS_ROOT = $(if $(filter 0,$(shell id -u)),--allow-root)
+# Only the command line sets these: an environment variable of the same name means something else.
+DIR =
+FLAGS =
+TESTS =
+RELEASE_PARTS = slow picture install binder hub oldest newest lowest
+
+.PHONY: lab test lint bench release-check $(RELEASE_PARTS:%=release-%)
+.NOTPARALLEL:
+
+lab: $(VENV)/.learner
+	$(BIN)/python -m minigrad lab $(if $(DIR),"$(DIR)") $(AS_ROOT) $(FLAGS)
+
+# The accessibility tests take axe-core from npm, and skip without it.
+test: $(VENV)/.developer $(if $(shell command -v npm),node_modules/.installed)
+	$(BIN)/python -m pytest -n 2 --dist loadfile $(TESTS)
+
+lint: $(VENV)/.developer node_modules/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	npm run check
+
+bench: .venv-bench/.peers
+	.venv-bench/bin/python benchmarks/engine.py $(FLAGS)
+
+release-check: $(RELEASE_PARTS:%=release-%)
+
+release-slow: $(VENV)/.release
+	$(BIN)/python -m pytest -m release --ignore tests/release $(TESTS)
+
+release-picture: $(VENV)/.developer
+	$(BIN)/python benchmarks/first_picture.py
+
+release-install release-binder release-hub: release-%: $(VENV)/.release
+	$(BIN)/python -m pytest -m release -s tests/release/test_$*.py
+
+release-oldest release-newest release-lowest: release-%: $(VENV)/.release node_modules/.installed
+	$(BIN)/python -m tests.release.versions $* $(TESTS)
+
+$(VENV)/.created .venv-bench/.created:
+	@python="$(PYTHON)"; "$$python" $(NEW_ENOUGH) || \
+		{ echo "minigrad needs Python 3.11 or newer. Name one like this: make PYTHON=/path/to/python"; exit 1; }; \
+		"$$python" -m venv $(@D)
+	@touch $@
+
+$(VENV)/.learner: $(VENV)/.created $(REQUIREMENTS)
+	@echo "Installing into $(VENV). This takes a minute or two, once."
+	$(BIN)/python $(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/.developer: $(VENV)/.created $(REQUIREMENTS)
+	$(BIN)/python $(INSTALL) --editable ".[dev]"
+	@touch $@ $(VENV)/.learner
+
+$(VENV)/.release: $(VENV)/.developer
+	$(BIN)/python $(INSTALL) jupyter-repo2docker uv
+	@touch $@
+
+.venv-bench/.peers: .venv-bench/.created $(REQUIREMENTS)
+	.venv-bench/bin/python $(INSTALL) --editable . torch==2.13.0 jax autograd micrograd
+	@touch $@
+
+node_modules/.installed: package.json
+	npm install
+	@touch $@

@@ -1,0 +1,1 @@
+"""What stands behind `minigrad lab` and `minigrad doctor`."""

@@ -1,0 +1,46 @@
+"""What the release checks share: a fresh clone, other Pythons, and a look inside numba."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+# Settings of the developer's shell that a new machine would not have.
+PERSONAL = ("PYTHON", "VIRTUAL_ENV", "NUMBA_", "JUPYTER", "CONDA_PREFIX", "OPENBLAS_NUM")
+
+# Prints how often numba took machine code from its cache, and how often it had to compile.
+COUNT_COMPILES = """
+import gc, numba, minigrad.kernels
+minigrad.kernels.warm_up()
+stats = [f.stats for f in gc.get_objects() if isinstance(f, numba.core.dispatcher.Dispatcher)]
+print(sum(s.cache_hits.total() for s in stats), sum(s.cache_misses.total() for s in stats))
+"""
+
+
+def clean_environment(**settings):
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(PERSONAL)}
+    return kept | {name: str(value) for name, value in settings.items()}
+
+
+def run(*command, **options):
+    print("$", *command, flush=True)
+    return subprocess.run([str(word) for word in command], check=True, **options)
+
+
+def clone(folder):
+    """What is committed, which is all that a user gets."""
+    run("git", "clone", "--quiet", ROOT, folder)
+    return folder
+
+
+def micromamba(*words):
+    if not shutil.which("micromamba"):
+        raise RuntimeError("this check needs micromamba on PATH")
+    run("micromamba", *words, "--yes", "--quiet", "--channel", "conda-forge")
+
+
+def assert_numba_compiles_nothing(notebook):
+    hits, misses = map(int, notebook.evaluate(COUNT_COMPILES).split()[-2:])
+    assert hits > 0
+    assert misses == 0
