@@ -6,7 +6,7 @@
 
 # The first Python on PATH that is new enough, since macOS's own python3 is not.
 NEW_ENOUGH = -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
-PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11 python; \
+PYTHON ?= $(shell for p in python3 python3.15 python3.14 python3.13 python3.12 python3.11 python; \
 	do $$p $(NEW_ENOUGH) && echo $$p && break; done)
 VENV ?= .venv
 BIN = $(VENV)/bin

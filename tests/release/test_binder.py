@@ -1,6 +1,7 @@
 """Build binder/ as repo2docker would, with micromamba in place of Docker, and use the result."""
 
 import os
+import re
 import subprocess
 import sys
 import tarfile
@@ -19,6 +20,8 @@ from tests.release import machine
 pytestmark = pytest.mark.release
 
 PYTHON = "3.12"
+# Taken at the versions in repo2docker's base image. Its whole lock file does not always resolve.
+JUPYTER = ["ipykernel", "ipython", "ipywidgets", "jupyter_server", "jupyterlab", "notebook"]
 MEMORY_LIMIT = 1e9
 START = "notebooks/00-start.ipynb"
 NOTEBOOKS = sorted(path.name for path in (machine.ROOT / "notebooks").glob("*.ipynb"))
@@ -50,11 +53,14 @@ def home(source, tmp_path_factory):
 def image(home, tmp_path_factory):
     """Replay the build's steps. Gives the environment variables of the image."""
     prefix = tmp_path_factory.mktemp("conda") / "notebook"
-    base = files("repo2docker.buildpacks.conda") / f"environment.py-{PYTHON}.yml"
-    machine.micromamba("create", "--prefix", prefix, "--file", base)
+    lock = files("repo2docker.buildpacks.conda") / f"environment.py-{PYTHON}-linux-64.lock"
+    versions = dict(re.findall(r"/([\w-]+)-(\d[\d.]*)-\w+\.conda", lock.read_text("utf-8")))
+    base = [f"{name}={versions[name]}" for name in JUPYTER]
+    machine.micromamba("create", "--prefix", prefix, f"python={PYTHON}", *base)
     machine.micromamba("install", "--prefix", prefix, "--file", home / "binder/environment.yml")
     env = machine.clean_environment(HOME=home, PATH=f"{prefix}/bin:/usr/bin:/bin")
     machine.run(home / "binder/postBuild", cwd=home, env=env)
+    machine.run(prefix / "bin/python", "-m", "pip", "check", env=env)
     # An image's layers keep times to the second, and older numbas stamp their cache with them.
     for path in home.rglob("*.py"):
         os.utime(path, (int(path.stat().st_mtime),) * 2)
