@@ -1,0 +1,5 @@
+"""Widgets for watching gradients in Jupyter. The public names are those in `__all__`."""
+
+from minigrad_visual.stepper import Stepper
+
+__all__ = ["Stepper"]

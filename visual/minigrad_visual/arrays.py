@@ -1,0 +1,97 @@
+"""Arrays as they are sent to the browser: each once, and a large one as an even sample."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from minigrad.trace import Array
+
+NUMBER_BUDGET = 40_000  # at about 20 bytes a number, under 1 MB
+_SIDES = (16, 12, 8, 6, 4, 3, 2)
+
+
+def norm(array: Array) -> float:
+    """The Euclidean length, which for one number is its size."""
+    if array.size == 1:
+        return abs(float(array.item()))
+    largest = float(np.abs(array.astype(float, copy=False)).max(initial=0))
+    # Squares of an exploded or vanished gradient would leave the range of a float.
+    return largest * float(np.linalg.norm(array / largest)) if 0 < largest < math.inf else largest
+
+
+def is_finite(array: Array) -> bool:
+    return math.isfinite(array.item()) if array.size == 1 else bool(np.isfinite(array).all())
+
+
+def telling_index(array: Array) -> tuple[int, ...]:
+    """The element most worth a look: the first that is not finite, or else the largest."""
+    sizes = np.nan_to_num(np.abs(array.astype(float)), nan=np.inf, posinf=np.inf)
+    return tuple(map(int, np.unravel_index(sizes.argmax(), array.shape)))
+
+
+def _plain(number: Any) -> float | str:
+    """JSON has no NaN or infinity; JavaScript's Number() reads these spellings."""
+    number = float(number)
+    if math.isfinite(number):
+        return number
+    return "NaN" if math.isnan(number) else "Infinity" if number > 0 else "-Infinity"
+
+
+def _kept(shape: tuple[int, ...], side: int) -> list[int]:
+    """How many positions to keep on each axis. Leading axes are stacked, so they get fewer."""
+    most = [1] * len(shape) + [2, min(side, 3), side, side]
+    return [min(n, limit) for n, limit in zip(shape, most[4:], strict=True)]
+
+
+class ArrayPool:
+    """Numbers the arrays of one trace. `shapes` are those expected, which set the sample size."""
+
+    def __init__(self, shapes: Iterable[tuple[int, ...]]) -> None:
+        shapes = [shape for shape in shapes if shape]
+        fits = (s for s in _SIDES if sum(math.prod(_kept(x, s)) for x in shapes) <= NUMBER_BUDGET)
+        self._side = next(fits, _SIDES[-1])
+        self.encoded: list[Any] = []
+        self._places: dict[Any, int] = {}
+        self._alive: list[Array] = []  # an id means one array only while that array lives
+
+    def add(self, array: Array) -> int:
+        key = id(array) if array.ndim else repr(float(array))
+        if key not in self._places:
+            self._places[key] = len(self.encoded)
+            self._alive.append(array)
+            self.encoded.append(self._encode(array) if array.ndim else _plain(array))
+        return self._places[key]
+
+    def positions(self, shape: tuple[int, ...]) -> list[Array]:
+        """The indices kept along each axis. `indexAt` in numbers.js works out the same."""
+        pairs = zip(shape, _kept(shape, self._side), strict=True)
+        return [np.arange(kept) * (n - 1) // max(kept - 1, 1) for n, kept in pairs]
+
+    def sample(self, array: Array) -> Array:
+        return array[np.ix_(*self.positions(array.shape))] if array.ndim else array
+
+    def first_pick(self, array: Array) -> tuple[int, tuple[int, ...]]:
+        """The sampled element to show first: its place in the sample, and its true index."""
+        if array.size <= 1:
+            return 0, (0,) * array.ndim
+        sample = self.sample(array)
+        at = telling_index(sample)
+        index = (int(kept[i]) for kept, i in zip(self.positions(array.shape), at, strict=True))
+        return int(np.ravel_multi_index(at, sample.shape)), tuple(index)
+
+    def _encode(self, array: Array) -> dict[str, Any]:
+        sample = self.sample(array)
+        finite = array if is_finite(array) else array[np.isfinite(array)]
+        low, high, mean = (finite.min(), finite.max(), finite.mean()) if finite.size else (0, 0, 0)
+        return {
+            "shape": list(array.shape),
+            "kept": list(sample.shape),
+            "data": [_plain(number) for number in sample.ravel().tolist()],
+            "norm": _plain(norm(array)),
+            "min": _plain(low),
+            "max": _plain(high),
+            "mean": _plain(mean),
+            "bad": array.size - finite.size,
+        }

@@ -1,0 +1,61 @@
+/** @typedef {Node | string | false | null | undefined} Child */
+/** @typedef {Record<string, string | number | boolean | undefined | ((event: any) => void)>} Attrs */
+
+/**
+ * Strings become text nodes, never markup.
+ * @template {Element} E
+ * @param {E} element
+ * @param {Attrs} attrs Functions listen for the event of that name; false and undefined are left out.
+ * @param {Child[]} children
+ */
+function furnish(element, attrs, children) {
+  for (const [name, value] of Object.entries(attrs)) {
+    if (typeof value === "function") element.addEventListener(name, value);
+    else if (value !== false && value !== undefined) element.setAttribute(name, String(value));
+  }
+  fill(element, ...children);
+  return element;
+}
+
+/** @param {Element} element @param {Child[]} children */
+export function fill(element, ...children) {
+  element.replaceChildren(...children.filter((child) => child != null && child !== false));
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} T
+ * @param {T} tag @param {Attrs} attrs @param {Child[]} children
+ */
+export function h(tag, attrs = {}, ...children) {
+  return furnish(document.createElement(tag), attrs, children);
+}
+
+/**
+ * @template {keyof SVGElementTagNameMap} T
+ * @param {T} tag @param {Attrs} attrs @param {Child[]} children
+ */
+export function svg(tag, attrs = {}, ...children) {
+  return furnish(document.createElementNS("http://www.w3.org/2000/svg", tag), attrs, children);
+}
+
+/** @param {string} path Drawn on a 16 by 16 grid. */
+export function icon(path) {
+  const attrs = { class: "mg-icon", viewBox: "0 0 16 16", "aria-hidden": "true" };
+  return svg("svg", attrs, svg("path", { d: path }));
+}
+
+/** @param {string} label @param {() => void} click @param {string} [path] An icon to show instead. */
+export function button(label, click, path) {
+  const named = path ? { "aria-label": label, title: label } : {};
+  return h("button", { type: "button", class: "mg-button", click, ...named }, path ? icon(path) : label);
+}
+
+/** @param {string} text @param {number} length */
+export function shorten(text, length) {
+  const letters = [...text];
+  return letters.length > length ? letters.slice(0, length - 1).join("") + "…" : text;
+}
+
+export function motionAllowed() {
+  return !matchMedia("(prefers-reduced-motion: reduce)").matches;
+}

@@ -1,0 +1,100 @@
+/**
+ * Three or four significant digits, so that a tiny number never reads as zero.
+ * The twin of `number` in wording.py.
+ * @param {number} x
+ */
+export function format(x) {
+  if (Number.isNaN(x)) return "NaN";
+  if (!Number.isFinite(x)) return x > 0 ? "∞" : "-∞";
+  const size = Math.abs(x);
+  if (size === 0) return "0";
+  if (size < 1e-3 || size >= 1e6) return x.toExponential(2).replace(/\.?0*e\+?/, "e");
+  return String(Number(size >= 1000 ? x.toFixed(0) : x.toPrecision(size < 1 ? 3 : 4)));
+}
+
+/** @param {number} count */
+export function formatBytes(count) {
+  if (count < 1000) return `${count} B`;
+  return count < 1e6 ? `${+(count / 1e3).toFixed(1)} kB` : `${+(count / 1e6).toFixed(1)} MB`;
+}
+
+/** JSON has no NaN or infinity, so they travel as text. @param {any} raw @returns {Values} */
+export function readValues(raw) {
+  if (typeof raw !== "object") {
+    const x = Number(raw);
+    const bad = Number.isFinite(x) ? 0 : 1;
+    return { shape: [], kept: [], data: [x], norm: Math.abs(x), min: x, max: x, mean: x, bad };
+  }
+  const [norm, min, max, mean, bad] = [raw.norm, raw.min, raw.max, raw.mean, raw.bad].map(Number);
+  const [shape, kept, data] = [raw.shape, raw.kept, raw.data].map((list) => list.map(Number));
+  return { shape, kept, data, norm, min, max, mean, bad };
+}
+
+/** @param {Values} values */
+export function isSingle(values) {
+  return values.shape.every((length) => length === 1);
+}
+
+/** @param {Values} values */
+export function shapeText(values) {
+  return values.shape.length === 1 ? `[${values.shape[0]}]` : values.shape.join("×");
+}
+
+/** @param {Values} values */
+export function brief(values) {
+  return isSingle(values) ? format(values.data[0]) : `${shapeText(values)} tensor`;
+}
+
+/**
+ * The index, in the whole array, of an element of `data`.
+ * @param {Values} values @param {number} position
+ */
+export function indexAt({ shape, kept }, position) {
+  const index = shape.map(() => 0);
+  for (let axis = shape.length - 1; axis >= 0; axis--) {
+    const along = position % kept[axis];
+    index[axis] = Math.floor((along * (shape[axis] - 1)) / Math.max(kept[axis] - 1, 1));
+    position = Math.floor(position / kept[axis]);
+  }
+  return index;
+}
+
+/**
+ * The element that broadcasts to `index`; undefined if a summary left it out.
+ * @param {Values} values @param {number[]} index
+ */
+export function valueAt(values, index) {
+  const skipped = index.length - values.shape.length;
+  return values.data.find((_, position) =>
+    indexAt(values, position).every((i, axis) => values.shape[axis] === 1 || i === index[axis + skipped]),
+  );
+}
+
+/** @param {number[]} index */
+export function indexText(index) {
+  return index.length ? `[${index.join(", ")}]` : "";
+}
+
+/** The largest finite magnitude, which sets a colour scale. @param {Values} values */
+export function reach(values) {
+  return Math.max(Math.abs(values.min), Math.abs(values.max)) || 1;
+}
+
+/** A diverging purple to green scale, pale enough to print on. @param {number} x @param {number} limit */
+export function shade(x, limit) {
+  if (!Number.isFinite(x)) return "var(--mg-bad)";
+  const strength = Math.min(Math.abs(x) / limit, 1) * 100;
+  return `color-mix(in oklab, var(--mg-${x < 0 ? "negative" : "positive"}) ${strength}%, var(--mg-surface))`;
+}
+
+/** @param {number} x @param {number} low @param {number} high */
+export function clamp(x, low, high) {
+  return Math.min(Math.max(x, low), high);
+}
+
+/** Reads "-0.5", "−0,5", "1e-3" and "1/2"; anything else is NaN. @param {string} text */
+export function parseNumber(text) {
+  const parts = text.replaceAll("−", "-").replaceAll(",", ".").split("/");
+  if (parts.length > 2 || parts.some((part) => !part.trim())) return NaN;
+  return Number(parts[0]) / Number(parts[1] ?? 1);
+}

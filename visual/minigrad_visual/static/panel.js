@@ -1,0 +1,119 @@
+import { curvePlot } from "./curve.js";
+import { fill, h } from "./dom.js";
+import { heatmaps } from "./heatmap.js";
+import { equals } from "./mathml.js";
+import { brief, format, formatBytes, indexText, isSingle } from "./numbers.js";
+import { predictNarration } from "./predict.js";
+
+/** @typedef {import("./session.js").Session} PanelSession */
+
+/** @param {string} label @param {import("./dom.js").Child[]} content */
+function row(label, ...content) {
+  return h("div", { class: "mg-row" }, h("div", { class: "mg-label" }, label), h("div", { class: "mg-terms" }, ...content));
+}
+
+/** @param {string} kind @param {string} text @param {string} [note] */
+function term(kind, text, note) {
+  return h("span", { class: "mg-term", "data-term": kind }, h("b", {}, text), note && h("small", {}, note));
+}
+
+/** @param {PanelSession} session */
+function savedRow(session) {
+  const { saved, bytes = 0 } = session.data.nodes[session.current.node];
+  if (!saved || session.current.kind === "seed" || session.current.kind === "unbroadcast") return null;
+  const kept = saved.map(([name, ref]) => {
+    const values = session.data.arrays[ref];
+    return term("saved", `${name}${isSingle(values) ? " =" : ":"} ${brief(values)}`);
+  });
+  const cost = h("span", { class: "mg-note" }, saved.length ? formatBytes(bytes) : "nothing: its rule needs no values");
+  return row(session.current.kind === "forward" ? "Saves" : "Saved", ...kept, cost);
+}
+
+/**
+ * The rule, then the rule with this step's numbers, then its result.
+ * @param {PanelSession} session @param {string} label @param {Rule | undefined} rule @param {Ref | undefined} result
+ */
+function ruleRow(session, label, rule, result) {
+  if (!rule) return result !== undefined && session.current.truth ? row(label, term("sent", format(session.picked(result) ?? NaN))) : null;
+  const { maths } = session.data;
+  const { input } = session.current;
+  const parts = [h("span", {}, equals(maths[rule.symbolic], [], input ? `d${input}` : "y"))];
+  const numbers = rule.symbols.flatMap(([, ref]) => session.picked(ref) ?? []);
+  const outcome = session.picked(result);
+  if (rule.filled !== undefined && numbers.length === rule.symbols.length) {
+    if (session.veiled) {
+      const given = rule.symbols.map(([name], i) => `${name} = ${format(numbers[i])}`);
+      return row(label, ...parts, h("span", { class: "mg-given" }, `with ${given.join(", ")}`));
+    }
+    const filled = h("span", {}, equals(maths[rule.filled], numbers));
+    const answer = h("span", { class: "mg-outcome" }, equals(0, [outcome ?? NaN]));
+    if (filled.textContent !== answer.textContent) parts.push(filled);
+    parts.push(answer);
+    if (session.index.length) parts.push(h("span", { class: "mg-note" }, `at ${indexText(session.index)}`));
+  }
+  return row(label, ...parts);
+}
+
+/** Old gradient + contribution = new gradient. @param {PanelSession} session */
+function sumRow(session) {
+  const { before, result, after, target, replaces } = session.current;
+  if (after === undefined || target === undefined) return null;
+  const text = (/** @type {Ref | undefined} */ ref) => format(session.picked(ref) ?? NaN);
+  const unveil = (/** @type {Ref | undefined} */ ref) => (session.veiled ? "?" : text(ref));
+  return row(
+    `Gradient of ${session.data.nodes[target].label}${indexText(session.index)}`,
+    before === undefined ? term("none", "no gradient yet", "old") : term("old", text(before), "old"),
+    h("span", { class: "mg-sign" }, "+"),
+    term("sent", unveil(result), "contribution"),
+    h("span", { class: "mg-sign" }, replaces ? "≠" : "="),
+    term("new", unveil(after), "new"),
+  );
+}
+
+/** The learner's own line, with the expression that made this node marked. @param {PanelSession} session */
+function sourceLines(session) {
+  const source = session.data.sources[session.data.nodes[session.current.node].source ?? -1];
+  if (!source) return null;
+  const lines = source.lines.map((text, i) => {
+    const here = source.first + i === source.line;
+    const [letters, [from, to]] = [[...text], source.span];
+    const cut = (/** @type {number} */ start, end = Infinity) => letters.slice(start, end).join("");
+    const code = here ? [cut(0, from), h("mark", {}, cut(from, to)), cut(to)] : [text];
+    return h("div", { "data-here": here }, h("span", {}, String(source.first + i)), h("span", {}, ...code));
+  });
+  return h("div", { class: "mg-source", role: "group", "aria-label": `Source in ${source.place}`, title: source.place }, ...lines);
+}
+
+/** @param {PanelSession} session */
+function callouts(session) {
+  return session.data.findings
+    .filter((finding) => finding.step === session.step && !session.veiled)
+    .map(({ kind, title, text }) => h("div", { class: "mg-callout", "data-finding": kind }, h("b", {}, title), " ", text));
+}
+
+/** Explains the current step. @param {PanelSession} session @param {HTMLElement} form The prediction form. */
+export function stepPanel(session, form) {
+  const heading = h("div", { class: "mg-heading" });
+  const narration = h("div", { class: "mg-narration", role: "status" });
+  const working = h("div", { class: "mg-working" });
+  const aside = h("div", { class: "mg-aside" });
+
+  session.watch(["data", "step", "answers"], () => {
+    const { kind, title, say } = session.current;
+    fill(heading, h("span", { class: "mg-phase" }, kind === "forward" ? "Forward" : "Backward"), h("b", {}, title));
+    const notes = callouts(session);
+    const text = predictNarration(session) + (session.veiled ? "" : say);
+    fill(narration, h("span", { class: "mg-unseen" }, `Step ${session.step}, ${title}. `), text, ...notes);
+  });
+  session.watch(["data", "step", "answers", "element"], () => {
+    const { rule, result, truth, kind } = session.current;
+    const differs = truth && !session.veiled;
+    const own = ruleRow(session, differs ? "Your rule" : kind === "forward" ? "Computes" : "Rule", rule, result);
+    const saved = savedRow(session);
+    const rows = kind === "forward" ? [own, saved] : [saved, own];
+    fill(working, ...rows, differs && ruleRow(session, "True rule", truth.rule, truth.result), sumRow(session));
+    fill(aside, curvePlot(session), sourceLines(session));
+  });
+  const main = h("div", { class: "mg-main" }, heading, narration, working, form);
+  return h("div", { class: "mg-panel" }, main, aside, heatmaps(session));
+}

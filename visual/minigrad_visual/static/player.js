@@ -1,0 +1,51 @@
+import { fill, h, motionAllowed } from "./dom.js";
+import { Folds } from "./folding.js";
+import { GraphView } from "./graph.js";
+import { inputControls } from "./inputs.js";
+import { leafInspector } from "./inspector.js";
+import { listenForKeys, playerActions } from "./keys.js";
+import { memoryMeter } from "./memory.js";
+import { stepPanel } from "./panel.js";
+import { predictForm } from "./predict.js";
+import { Session } from "./session.js";
+import { graphBar, toolbar } from "./toolbar.js";
+
+/**
+ * Builds a player inside `host`. It is the same in a live widget and in a saved page.
+ * @param {HTMLElement} host @param {any} data @param {Kernel} [kernel]
+ */
+export function mountPlayer(host, data, kernel) {
+  const session = new Session(data, kernel);
+  const root = h("div", { class: "mg-theme mg-stepper", tabindex: 0, role: "group", "aria-label": "Backpropagation stepper" });
+  const notice = h("div", { class: "mg-notice", "aria-live": "polite" });
+  const complain = (/** @type {string} */ text) => fill(notice, text || null);
+  const graph = new GraphView(session, new Folds(session));
+  const form = predictForm(session, () => root.focus({ preventScroll: true }));
+  const actions = playerActions(root, graph, form.field);
+  listenForKeys(root, actions);
+  session.watch(["data", "step"], () => {
+    root.dataset.step = String(session.step);
+    root.dataset.phase = session.current.kind === "forward" ? "forward" : "backward";
+  });
+  fill(
+    root,
+    toolbar(session, actions, complain),
+    inputControls(session, complain),
+    notice,
+    graph.element,
+    graphBar(graph, actions),
+    leafInspector(session),
+    stepPanel(session, form.element),
+    memoryMeter(session),
+  );
+  host.replaceChildren(root);
+  if (session.data.findings.some((finding) => finding.step === session.step)) graph.folds.reveal();
+  if (data.play && motionAllowed()) session.play(true);
+
+  const dispose = () => {
+    session.play(false);
+    graph.observer.disconnect();
+    root.remove();
+  };
+  return { session, dispose };
+}

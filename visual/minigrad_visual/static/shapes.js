@@ -1,0 +1,132 @@
+// What a node and an edge look like. picture.py draws the same for exports.
+
+import { shorten, svg } from "./dom.js";
+import { format, isSingle, reach, shade, shapeText } from "./numbers.js";
+
+const STRIP_CELLS = 6;
+
+/** @param {string} kind @param {number} x @param {number} y @param {string} text */
+function caption(kind, x, y, text) {
+  return svg("text", { class: `mg-${kind}`, x, y }, text);
+}
+
+/** A glimpse of a tensor's first elements. @param {Values} values @param {number} right @param {number} y */
+function strip(values, right, y) {
+  const cells = values.data.slice(0, STRIP_CELLS);
+  return cells.map((value, i) => {
+    const cell = svg("rect", { class: "mg-glimpse", x: right - (cells.length - i) * 7, y, width: 7, height: 11 });
+    cell.style.fill = shade(value, reach(values));
+    return cell;
+  });
+}
+
+/** @param {Values | undefined} value @param {number} width */
+function valueRow(value, width) {
+  if (!value) return [caption("pending", 10, 39, "· · ·")];
+  if (isSingle(value)) return [caption("value", 10, 39, format(value.data[0]))];
+  return [caption("value mg-small", 10, 39, shorten(shapeText(value), 9)), ...strip(value, width - 8, 29)];
+}
+
+/** @param {Values | undefined} gradient @param {boolean} asked @param {number} width */
+function gradientRow(gradient, asked, width) {
+  if (asked) return [caption("gradient", 10, 59, "∂ ?")];
+  if (!gradient) return [caption("pending", 10, 58, "no gradient yet")];
+  if (isSingle(gradient)) return [caption("gradient", 10, 59, `∂ ${format(gradient.data[0])}`)];
+  const size = `‖∂‖ ${format(gradient.norm)}`;
+  return [caption("gradient mg-small", 10, 58, size), ...(size.length > 9 ? [] : strip(gradient, width - 8, 48))];
+}
+
+/**
+ * @param {import("./session.js").Session} session
+ * @param {import("./folding.js").Placed} box
+ * @param {{active: boolean, detailed: boolean, mark?: Finding}} look
+ */
+export function drawBox(session, box, { active, detailed, mark }) {
+  const node = session.data.nodes[box.node];
+  const group = box.folds === undefined ? undefined : session.data.layout.groups[box.folds];
+  const [value, gradient] = [session.valueOf(box.node), session.gradientOf(box.node)];
+  const { w: width, h: height } = box;
+  const element = svg("g", {
+    class: "mg-node",
+    transform: `translate(${+box.x} ${+box.y})`,
+    "data-node": box.node,
+    "data-kind": group ? "module" : node.kind,
+    "data-folds": box.folds,
+    "data-state": gradient ? "gradient" : value ? "value" : "waiting",
+    "data-active": active,
+    "data-echo": box.echo,
+    "data-chosen": session.leaf === box.node,
+  });
+  if (group) element.append(svg("rect", { class: "mg-card", x: 4, y: -4, width, height, rx: 9 }));
+  element.append(svg("rect", { class: "mg-card", width, height, rx: 9 }));
+  if (mark) {
+    const badge = svg("g", { class: "mg-mark", "data-finding": mark.kind, transform: `translate(${width - 4} 0)` });
+    badge.append(svg("circle", { r: 9 }), svg("text", { y: 4.5 }, "!"), svg("title", {}, mark.text));
+    element.append(badge);
+  }
+  if (!detailed) return element;
+
+  element.append(svg("title", {}, group ? `${group.name}: click to unfold` : node.label + (box.echo ? " (drawn again)" : "")));
+  if (node.kind === "constant") {
+    const text = value && isSingle(value) ? format(value.data[0]) : value ? shapeText(value) : "";
+    element.append(caption("constant", width / 2, 15, shorten(node.name ?? "constant", 11)));
+    element.append(caption("constant mg-value mg-small", width / 2, 31, shorten(text, 10)));
+    return element;
+  }
+  const name = group?.name ?? node.name ?? node.op ?? node.label;
+  const role = group ? `+${group.ops} ops` : node.kind === "leaf" ? (box.echo ? "again" : "leaf") : node.name ? node.op : "";
+  const aside = shorten(role ?? "", Math.max(16 - name.length, 6));
+  const asked = session.veiled && session.current.target === box.node;
+  element.append(
+    caption("name", 10, 19, shorten(name, aside ? 15 - aside.length : 13)),
+    caption("op", width - 9, 19, aside),
+    ...valueRow(value, width),
+    ...gradientRow(gradient, asked, width),
+  );
+  if (node.saved && value && !group) {
+    const saved = node.saved.map(([symbol]) => symbol).join(", ") || "nothing";
+    element.append(caption("saves", width / 2, height + 13, shorten(`saved ${saved}`, 22)));
+  }
+  return element;
+}
+
+/** @param {number[]} points A start, then three points for each cubic curve. */
+export function pathThrough(points) {
+  const numbers = points.map((at) => Number(at).toFixed(1));
+  return `M${numbers.slice(0, 2).join(" ")}C${numbers.slice(2).join(" ")}`;
+}
+
+/** Gradients span many powers of ten, so the width levels off at both ends. @param {number} norm */
+function flowWidth(norm) {
+  return Number.isFinite(norm) ? 13 - 12 / (1 + norm ** 0.6) : 13;
+}
+
+/**
+ * @param {import("./session.js").Session} session
+ * @param {import("./folding.js").Link} link
+ * @param {boolean} active
+ */
+export function drawLink(session, { points, key, node }, active) {
+  const d = pathThrough(points);
+  const flow = session.flowAlong(key);
+  const [x0, y0, x1, y1] = points.slice(-4);
+  const turn = (Math.atan2(y1 - y0, x1 - x0) * 180) / Math.PI;
+  const state = flow ? (flow.bad ? "bad" : flow.norm ? "gradient" : "zero") : session.valueOf(node) ? "value" : "waiting";
+  return svg(
+    "g",
+    { class: "mg-edge", "data-edge": key, "data-state": state, "data-active": active, "data-route": session.route.has(key) },
+    flow && svg("path", { class: "mg-flow", d, "stroke-width": flowWidth(flow.norm) }),
+    svg("path", { class: "mg-wire", d }),
+    svg("path", { class: "mg-arrow", d: "M0 0L-8 -4V4Z", transform: `translate(${+x1} ${+y1}) rotate(${turn})` }),
+  );
+}
+
+/** @param {Group & {id: number}} frame */
+export function drawFrame({ id, name, x, y, w, h }) {
+  return svg(
+    "g",
+    { class: "mg-frame" },
+    svg("rect", { x, y, width: w, height: h, rx: 12 }),
+    svg("text", { x: x + 10, y: y + 15, "data-folds": id }, `− ${shorten(name, 24)}`, svg("title", {}, "Click to fold")),
+  );
+}

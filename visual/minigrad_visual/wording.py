@@ -1,0 +1,143 @@
+"""Numbers and steps in words. The narration on the page and in every export comes from here."""
+
+import math
+import re
+from collections.abc import Sequence
+from decimal import ROUND_HALF_UP, Context
+
+import numpy as np
+
+from minigrad.trace import Array, Step, Trace
+from minigrad_visual.arrays import norm
+
+_MOST_LISTED = 4
+
+
+def number(value: float | Array) -> str:
+    """Three or four significant digits, so that a tiny number never reads as zero.
+
+    The twin of `format` in numbers.js, which rounds halves away from zero.
+    """
+    x = float(value.item() if isinstance(value, np.ndarray) else value)
+    if not math.isfinite(x):
+        return "NaN" if math.isnan(x) else "∞" if x > 0 else "-∞"
+    size = abs(x)
+    if size == 0:
+        return "0"
+    positional = 1e-3 <= size < 1e6
+    digits = max(len(str(int(size))), 4) if positional and size >= 1 else 3
+    rounded = Context(digits, ROUND_HALF_UP).create_decimal(x).normalize()
+    return f"{rounded:f}" if positional else f"{rounded:e}".replace("+", "")
+
+
+def shape_text(shape: Sequence[int]) -> str:
+    return f"[{shape[0]}]" if len(shape) == 1 else "×".join(map(str, shape))
+
+
+def index_text(index: Sequence[int]) -> str:
+    return str(list(index)) if index else ""
+
+
+def describe(array: Array) -> str:
+    if array.size == 1:
+        return number(array)
+    if array.ndim == 1 and array.size <= _MOST_LISTED:
+        return f"[{', '.join(map(number, array))}]"
+    kind = f"{array.size} numbers" if array.ndim == 1 else f"a {shape_text(array.shape)} tensor"
+    return f"{kind} of norm {number(norm(array))}"
+
+
+def clean(text: str, length: int = 80) -> str:
+    """A learner's text, short, and without the characters that SVG and UTF-8 cannot hold."""
+    text = re.sub("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]", "\ufffd", text[: length + 1])
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def error_text(error: BaseException) -> str:
+    return clean(f"{type(error).__name__}: {' '.join(str(error).split())}", 600)
+
+
+def is_replaced(step: Step) -> bool:
+    """Whether the new gradient is not the old plus the contribution, as in a faulty walk."""
+    if step.after is None or step.contribution is None:
+        return False
+    total = step.contribution if step.before is None else step.before + step.contribution
+    if total.size == 1 and total == step.after:
+        return False
+    return not np.allclose(step.after, total, rtol=1e-4, atol=0, equal_nan=True)
+
+
+class Narrator:
+    def __init__(self, trace: Trace, names: Sequence[str | None]) -> None:
+        self.trace, self.names = trace, names
+
+    def label(self, node_id: int) -> str:
+        """What to call a node in a sentence."""
+        node = self.trace.nodes[node_id]
+        if name := self.names[node_id]:
+            return name
+        if node.op:
+            return "the output" if node is self.trace.nodes[-1] else f"{clean(node.op)}'s output"
+        return f"{node.kind} {node_id}"
+
+    def short(self, node_id: int) -> str:
+        """What a node is called in the picture."""
+        return self.names[node_id] or clean(self.trace.nodes[node_id].op or self.label(node_id))
+
+    def title(self, step: Step) -> str:
+        op = clean(self.trace.nodes[step.node].op or "")
+        if step.kind == "forward":
+            return op
+        if step.kind == "seed":
+            return "Seed"
+        target = self.short(step.target or 0)
+        return f"{op} to {target}" if step.kind == "backward" else f"Undo the broadcast of {target}"
+
+    def say(self, step: Step, slope: Array | None) -> str:
+        """`slope` is the local slope, where the contribution is the upstream times that."""
+        if step.kind == "forward":
+            return self._forward(step)
+        op, target = clean(self.trace.nodes[step.node].op or ""), self.label(step.target or 0)
+        if step.contribution is None:
+            return (
+                f"The rule of {op} raised an error on the way to {target}, so the pass ends here."
+            )
+        sent = describe(step.contribution)
+        if step.upstream is None:
+            why = "with respect to itself " * bool(np.all(step.contribution == 1))
+            return f"The backward pass starts at {target}: its gradient {why}is {sent}."
+        if step.kind == "unbroadcast":
+            copies = step.upstream.size // max(step.contribution.size, 1)
+            text = f"Each element of {target} was used {copies} times, so those {copies} gradients "
+            return text + f"are summed, giving {sent}." + self._outcome(step, target)
+        text = f"{op} receives {describe(step.upstream)}"
+        if slope is not None and slope.size <= _MOST_LISTED:
+            text += f", multiplies by its slope {describe(slope)}"
+        if step.after is None:
+            return f"{text} and gives {sent}. As {target} was broadcast, that must be summed down."
+        return f"{text} and sends back {sent}." + self._outcome(step, target)
+
+    def _forward(self, step: Step) -> str:
+        node = self.trace.nodes[step.node]
+        inputs = [self._equation(i) for i in list(node.inputs.values())[:_MOST_LISTED]]
+        if len(node.inputs) > _MOST_LISTED:
+            inputs.append(f"{len(node.inputs) - _MOST_LISTED} more")
+        kept = [f"its {'input' if s in node.inputs else 'output'} {s}" for s in node.saved]
+        saves = " and ".join(kept) if len(kept) < 3 else f"{len(kept)} arrays"
+        return (
+            f"{clean(node.op or '')} takes {' and '.join(inputs)} and gives "
+            f"{self._equation(node.id)}. It saves {saves or 'nothing'} for the backward pass."
+        )
+
+    def _equation(self, node_id: int) -> str:
+        name, value = self.names[node_id], describe(self.trace.nodes[node_id].value)
+        return f"{name} = {value}" if name else value
+
+    def _outcome(self, step: Step, target: str) -> str:
+        if step.after is None:
+            return ""
+        was = "" if step.before is None else f"was {describe(step.before)} and "
+        if step.before is None and step.after.size > _MOST_LISTED and not is_replaced(step):
+            return f" That is now the gradient of {target}."
+        remark = ", which is not the old gradient plus this one" * is_replaced(step)
+        return f" The gradient of {target} {was}is now {describe(step.after)}{remark}."
