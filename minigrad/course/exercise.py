@@ -1,0 +1,188 @@
+"""What every exercise shares: probes go out, observations come back, and a verdict follows."""
+
+import keyword
+import textwrap
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from minigrad.course import cards, plain
+from minigrad.course.mistakes import CATALOGUE, Mistake
+from minigrad.course.observing import define, observe
+from minigrad.course.outcomes import FORMAT, Outcome, Report, read_report
+from minigrad.course.verdict import Verdict
+
+Probe = Mapping[str, Any]
+Probes = Sequence[Probe] | Callable[[np.random.Generator], Iterable[Probe]]
+
+
+def draw(probes: Probes, rng: np.random.Generator) -> list[Probe]:
+    drawn = list(probes(rng) if callable(probes) else probes)
+    for probe in drawn:
+        if not isinstance(probe, Mapping):
+            raise TypeError(
+                f"A probe is a dict from argument names to values, such as {{'x': 2.0}}, "
+                f"but got {plain.show(probe)}."
+            )
+    return drawn
+
+
+class Exercise(ABC):
+    """The base of the four kinds of exercise. `name` is the variable that the learner defines.
+
+    Give `reference` (a right answer), `solution` (source text that defines `name`, shown to the
+    learner on request), or both. `starter` is the faulty answer handed out in a bug hunt.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        reference: Any = None,
+        *,
+        title: str | None = None,
+        solution: str | None = None,
+        hints: Sequence[str] = (),
+        mistakes: Sequence[Mistake] = (),
+        starter: Any = None,
+    ) -> None:
+        if not isinstance(name, str) or not name.isidentifier() or keyword.iskeyword(name):
+            raise ValueError(
+                f"An exercise is named after the variable that holds the answer, "
+                f"and {name!r} cannot be a variable."
+            )
+        if reference is None and solution is None:
+            raise ValueError(f"Exercise {name!r} needs reference= or solution=.")
+        if not all(isinstance(mistake, Mistake) for mistake in mistakes):
+            raise TypeError(f"Exercise {name!r}: write each mistake as Mistake(id, answer).")
+        self.name = name
+        self.title = title or name
+        self._given_reference = reference
+        self._solution = textwrap.dedent(solution).strip() if solution else None
+        self._hints = (hints,) if isinstance(hints, str) else tuple(hints)
+        self._hints_shown = 0
+        self._mistakes = tuple(mistakes)
+        self._starter = starter
+
+    def check(self, answer: Any, seed: int = 0) -> Verdict:
+        """Try an answer and say what is right or wrong with it."""
+        return self.judge(observe(self.request(seed), answer), seed)
+
+    def request(self, seed: int = 0) -> dict[str, Any]:
+        """The probes as JSON, for `observe` to run where the answer lives. It holds no result."""
+        return {"format": FORMAT, "name": self.name, **self._request(seed)}
+
+    def judge(self, observations: Any, seed: int = 0) -> Verdict:
+        """Compare what `observe` returned for `request(seed)` with the reference."""
+        verdict = self._judge_report(observations, seed)
+        evidence = replace(verdict._evidence, hints=self._hints, solution=self._solution)
+        return replace(verdict, _evidence=evidence)
+
+    def hint(self) -> cards.Card:
+        """One more hint each time it is called, with those that came before."""
+        self._hints_shown = min(self._hints_shown + 1, len(self._hints))
+        lines = [f"{n}. {hint}" for n, hint in enumerate(self._hints[: self._hints_shown], 1)]
+        heading = f"Hint {self._hints_shown} of {len(self._hints)}" if lines else "No hints"
+        if self._hints_shown < len(self._hints):
+            lines.append("Ask again for the next one.")
+        elif self._solution:
+            lines.append("Still stuck? Ask for the worked solution.")
+        html = cards.card("hint", "?", heading, "".join(map(cards.paragraph, lines)))
+        return cards.Card("\n".join([heading, *lines]), html)
+
+    def solution(self) -> cards.Card:
+        """The worked solution, if the exercise gives one."""
+        if self._solution is None:
+            text = "This exercise has no worked solution"
+            return cards.Card(text, cards.card("hint", "?", text, ""))
+        html = cards.card("hint", "=", "Worked solution", cards.listing(self._solution))
+        return cards.Card(self._solution, html)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.name!r})"
+
+    @abstractmethod
+    def _request(self, seed: int) -> dict[str, Any]:
+        """At least "kind" and "probes"."""
+
+    @abstractmethod
+    def _judge(self, report: Report, seed: int) -> Verdict:
+        """Judge an answer that was given, and that ran or raised on each probe."""
+
+    @cached_property
+    def _reference(self) -> Any:
+        if self._given_reference is not None:
+            return self._given_reference
+        return define(self._solution or "", self.name)
+
+    def _judge_report(self, observations: Any, seed: int) -> Verdict:
+        request = self.request(seed)
+        report = read_report(observations, len(request["probes"]))
+        if report.problem:
+            return Verdict("failed", report.problem)
+        if report.blank:
+            return self._unanswered()
+        if self._starter is not None and self._is_starter(report, seed):
+            return Verdict(
+                "unanswered",
+                f"The planted bug is still in `{self.name}`. Find it, mend it, and run that cell "
+                f"and this one again.",
+            )
+        if report.used:
+            message = f"{CATALOGUE['delegated'][1]} Do it without {report.used}."
+            return failure(Mistake("delegated", None, message))
+        return self._judge(report, seed)
+
+    def _unanswered(self) -> Verdict:
+        return Verdict(
+            "unanswered",
+            f"`{self.name}` is not filled in yet. Write your answer, then run that cell and this "
+            f"one again.",
+        )
+
+    def _is_starter(self, report: Report, seed: int) -> bool:
+        return alike(report.outcomes, self._outcomes(self._starter, seed), 1e-9, 1e-12)
+
+    def _outcomes(self, answer: Any, seed: int) -> list[Outcome]:
+        """How one of the author's own answers behaves, by the very path that a learner's takes."""
+        request = {**self.request(seed), "forbid": []}
+        report = read_report(observe(request, answer), len(request["probes"]))
+        if report.problem or not report.outcomes:
+            raise ValueError(
+                f"Exercise {self.name!r} holds a reference, mistake or starter that cannot be "
+                f"run. {report.problem or 'It is blank.'}"
+            )
+        return report.outcomes
+
+    def _expected(self, seed: int) -> list[Outcome]:
+        expected = self._outcomes(self._reference, seed)
+        for number, outcome in enumerate(expected, 1):
+            if outcome.error:
+                raise ValueError(
+                    f"The reference of exercise {self.name!r} fails on probe {number}: "
+                    f"{outcome.error}: {outcome.text}"
+                )
+        return expected
+
+
+def alike(got: Sequence[Outcome], other: Sequence[Outcome], rtol: float, atol: float) -> bool:
+    """Whether two answers behave the same on every probe."""
+    # Any two answers can raise TypeError throughout, so then the words must agree as well.
+    only_errors = all(outcome.error for outcome in other)
+    return all(
+        (a.error == b.error and (a.text == b.text or not only_errors))
+        if a.error or b.error
+        else plain.agree(a.value, b.value, rtol, atol)
+        for a, b in zip(got, other, strict=True)
+    )
+
+
+def failure(mistake: Mistake | None, otherwise: str = "", **fields: Any) -> Verdict:
+    """A failed verdict that names its mistake, if one is known."""
+    if mistake is None:
+        return Verdict("failed", otherwise, **fields)
+    summary = str(mistake.message)
+    return Verdict("failed", summary, mistake=mistake.id, mistake_title=mistake.title, **fields)

@@ -1,0 +1,135 @@
+"""Exercises whose answer is a function: a formula, a shape helper, a whole training loop."""
+
+import inspect
+import textwrap
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from minigrad.course import plain
+from minigrad.course.exercise import Exercise, Probe, Probes, alike, draw, failure
+from minigrad.course.mistakes import Mistake
+from minigrad.course.outcomes import Outcome, Report, comparison, describe, telltale
+from minigrad.course.verdict import Evidence, Verdict
+from minigrad.course.watching import check_forbid
+
+
+class FunctionExercise(Exercise):
+    """The answer must do what the reference does on every probe.
+
+    A probe is a dict whose values are passed in order, or by name to `run(answer, **probe)`, a
+    self-contained function that calls the answer and returns what is to be compared. Trouble on
+    `extremes` is only a note. `accept(got, expected)` replaces closeness, and returns True, or
+    False or a reason. `forbid` names kernels and minigrad functions that the answer may not call.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        reference: Any = None,
+        *,
+        probes: Probes,
+        extremes: Probes = (),
+        run: Callable[..., Any] | None = None,
+        accept: Callable[[Any, Any], bool | str] | None = None,
+        forbid: Sequence[str] = (),
+        rtol: float = 1e-6,
+        atol: float = 1e-9,
+        **common: Any,
+    ) -> None:
+        super().__init__(name, reference, **common)
+        self._probes, self._extremes = probes, extremes
+        self._run = _portable(run) if run else None
+        self._accept = accept
+        self._forbid = check_forbid(forbid)
+        self._tolerance = rtol, atol
+
+    def _draw(self, seed: int) -> tuple[list[Probe], int]:
+        """All the probes, and how many of them count."""
+        rng = np.random.default_rng(seed)
+        probes = draw(self._probes, rng)
+        if not probes:
+            raise ValueError(f"Exercise {self.name!r} has no probes, so any answer would pass.")
+        return probes + draw(self._extremes, rng), len(probes)
+
+    def _request(self, seed: int) -> dict[str, Any]:
+        probes = [plain.encode(probe) for probe in self._draw(seed)[0]]
+        return {"kind": "function", "probes": probes, "run": self._run, "forbid": self._forbid}
+
+    def _judge(self, report: Report, seed: int) -> Verdict:
+        probes, counted = self._draw(seed)
+        got, expected = report.outcomes, [outcome.value for outcome in self._expected(seed)]
+        if all(value is None for value in expected):
+            raise ValueError(
+                f"The reference of exercise {self.name!r} returns nothing to compare. "
+                f"If it changes its arguments instead, return them from run=."
+            )
+        if all(outcome.value is None and not outcome.error for outcome in got):
+            summary = f"`{self.name}` returns nothing yet. Is a `return` missing?"
+            return Verdict("unanswered", summary)
+        faults = {
+            index: fault
+            for index, pair in enumerate(zip(got, expected, strict=True))
+            if (fault := self._fault(*pair)) is not None
+        }
+        wrong = [index for index in faults if index < counted]
+        praise = f"Your answer is right on all {counted} inputs tried."
+        if not faults:
+            return Verdict("passed", praise if counted > 1 else "Your answer is right.", 1.0)
+
+        smallest = min(wrong or faults, key=lambda index: plain.size(dict(probes[index])))
+        case = [(name, plain.show(value)) for name, value in probes[smallest].items()]
+        if faults[smallest]:
+            case += [*got[smallest].rows(), ("why not", faults[smallest])]
+        else:
+            case += comparison(got[smallest], expected[smallest])
+        if not wrong:
+            mistake = self._recognise(got, seed)
+            note = f"It goes wrong at extreme inputs. {mistake.message if mistake else ''}".strip()
+            evidence = Evidence(case_caption="An extreme input", case=tuple(case))
+            return Verdict("passed", praise, 1.0, notes=(note,), _evidence=evidence)
+        return failure(
+            self._recognise(got[:counted], seed) or telltale([got[index] for index in wrong]),
+            describe([(got[index], expected[index]) for index in wrong], counted),
+            fraction=1 - len(wrong) / counted,
+            _evidence=Evidence(
+                matched=_tally(counted - len(wrong), len(wrong)),
+                case_caption="The smallest input that fails",
+                case=tuple(case),
+            ),
+        )
+
+    def _fault(self, got: Outcome, expected: Any) -> str | None:
+        """None if the outcome is right; otherwise the reason, which may be empty."""
+        if got.error:
+            return ""
+        if self._accept is None:
+            return None if plain.agree(got.value, expected, *self._tolerance) else ""
+        self._accept(expected, expected)  # A fault in accept itself is the author's: let it raise.
+        try:
+            with np.errstate(all="ignore"):
+                ruling = self._accept(got.value, expected)
+            return ruling if isinstance(ruling, str) else None if ruling else ""
+        except Exception:
+            return "It is not the kind of result that was asked for."
+
+    def _recognise(self, got: list[Outcome], seed: int) -> Mistake | None:
+        for mistake in self._mistakes:
+            if alike(got, self._outcomes(mistake.answer, seed)[: len(got)], *self._tolerance):
+                return mistake
+        return None
+
+
+def _tally(right: int, wrong: int) -> tuple[tuple[str, bool], ...]:
+    return ((f"{right} right", True), (f"{wrong} wrong", False)) if right else ()
+
+
+def _portable(run: Callable[..., Any]) -> dict[str, str]:
+    """A function as text, which is how it reaches a student's kernel."""
+    if not inspect.isfunction(run) or run.__name__ == "<lambda>" or run.__closure__:
+        raise TypeError(
+            "run= must be a plain def that uses no variable from around it, because its source "
+            "is sent to the learner's kernel. Pass what it needs in the probes."
+        )
+    return {"name": run.__name__, "source": textwrap.dedent(inspect.getsource(run))}

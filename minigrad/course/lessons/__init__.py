@@ -1,0 +1,1 @@
+"""The exercises of each lesson, as `EXERCISES` in a module a lesson. They include the answers."""

@@ -1,0 +1,161 @@
+"""Lesson 1: slopes by nudging."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from minigrad.course import FunctionExercise, Mistake, ValueExercise
+
+
+def _curves(rng: np.random.Generator) -> list[dict[str, Any]]:
+    formulas = ["x**3", "math.exp(x)", "math.sin(x)", "1 / x", "5 - x**2", "math.atan(x)"]
+    points = rng.choice([-1.25, -0.75, 0.5, 0.8, 2.0], len(formulas))
+    # A step large enough that nudging one way is visibly worse than nudging both ways.
+    return [{"f": f, "x": x, "h": 1e-3} for f, x in zip(formulas, points, strict=True)]
+
+
+def _run_slope(slope: Any, f: str, x: float, h: float) -> Any:
+    return slope(eval(f"lambda x: {f}", {"math": math}), x, h)
+
+
+def _surfaces(rng: np.random.Generator) -> list[dict[str, Any]]:
+    formulas = {2: "p[0] * p[1]", 3: "p[0] ** 2 - 3 * p[1] + p[2]", 4: "p[0] * p[3] - p[1] / p[2]"}
+    return [
+        {"f": f, "point": rng.permutation([-2.0, 0.5, 3.0, 4.0])[:count].tolist()}
+        for count, f in formulas.items()
+    ]
+
+
+def _run_gradient(gradient: Any, f: str, point: list[float]) -> Any:
+    return gradient(eval(f"lambda p: {f}"), point)
+
+
+def _never_put_back(f: Callable[[list[float]], float], point: list[float]) -> list[float]:
+    h = 1e-6
+    return [
+        (f([x + h * (j <= i) for j, x in enumerate(point)]) - f(point)) / h
+        for i in range(len(point))
+    ]
+
+
+def _all_at_once(f: Callable[[list[float]], float], point: list[float]) -> list[float]:
+    return [(f([x + 1e-6 for x in point]) - f(point)) / 1e-6] * len(point)
+
+
+EXERCISES = [
+    ValueExercise(
+        "change",
+        title="Predict a change",
+        solution="""
+            # change in the loss = slope × change in w. Turning w down is a negative change.
+            change = -4 * -0.002
+        """,
+        mistakes=[
+            Mistake(
+                "sign-lost",
+                -0.008,
+                "The size is right. But if turning `w` up lowers the loss, what does turning it "
+                "down do?",
+            ),
+            *(Mistake("slope-for-change", slope) for slope in (4, -4)),
+            *(Mistake("reciprocal", value) for value in (0.0005, -0.0005, 2000, -2000)),
+        ],
+        hints=[
+            "The change in the loss is the slope times the change in `w`.",
+            "`w` goes down, so the change in `w` is -0.002.",
+        ],
+    ),
+    FunctionExercise(
+        "slope",
+        title="Measure a slope",
+        solution="""
+            def slope(f, x, h=1e-5):
+                # Rise over run. The two points are 2h apart.
+                return (f(x + h) - f(x - h)) / (2 * h)
+        """,
+        probes=_curves,
+        run=_run_slope,
+        rtol=2e-5,
+        mistakes=[
+            Mistake("step-not-divided", lambda f, x, h: f(x + h) - f(x - h)),
+            Mistake("step-not-divided", lambda f, x, h: f(x + h) - f(x)),
+            Mistake(
+                "step-miscounted",
+                lambda f, x, h: (f(x + h) - f(x - h)) / h,
+                "Your slopes are twice too large. How far is it from `x - h` to `x + h`?",
+            ),
+            Mistake(
+                "step-miscounted",
+                lambda f, x, h: (f(x + h) - f(x - h)) / 2 * h,
+                "Python reads `/ 2 * h` as 'halve, then multiply by `h`'. Write `/ (2 * h)`.",
+            ),
+            Mistake("step-miscounted", lambda f, x, h: (f(x + h) - f(x)) / (2 * h)),
+            Mistake("one-sided", lambda f, x, h: (f(x + h) - f(x)) / h),
+            Mistake("one-sided", lambda f, x, h: (f(x) - f(x - h)) / h),
+            Mistake("sign-lost", lambda f, x, h: (f(x - h) - f(x + h)) / (2 * h)),
+            Mistake("reciprocal", lambda f, x, h: 2 * h / (f(x + h) - f(x - h))),
+            Mistake("forward-value", lambda f, x, h: f(x)),
+        ],
+        hints=[
+            "A slope is rise over run. The rise is `f(x + h) - f(x - h)`.",
+            "The run is the distance from `x - h` to `x + h`. Put brackets round it.",
+        ],
+    ),
+    ValueExercise(
+        "slopes",
+        title="Predict a gradient",
+        solution="""
+            # With b held at 5, the loss is 5a + 5. With a held at 2, it is 2b + b.
+            slopes = {"a": 5, "b": 3}
+        """,
+        mistakes=[
+            *(
+                Mistake(
+                    "overwritten",
+                    {"a": 5, "b": share},
+                    "`b` appears twice in the formula, and a nudge to `b` moves both terms. You "
+                    "have counted only one of them.",
+                )
+                for share in (1, 2)
+            ),
+            Mistake("inputs-swapped", {"a": 3, "b": 5}),
+            Mistake(
+                "inputs-swapped",
+                {"a": 2, "b": 6},
+                "In `a * b`, a nudge to `a` is multiplied by `b`, not by `a`.",
+            ),
+        ],
+        hints=[
+            "The loss is 15. Work it out again with `a = 2.1`, and divide the change by 0.1.",
+            "Put `a` back to 2, and do the same with `b = 5.1`.",
+        ],
+    ),
+    FunctionExercise(
+        "gradient",
+        title="Mend the gradient",
+        solution="""
+            def gradient(f, point, h=1e-6):
+                before = f(point)
+                slopes = []
+                for i in range(len(point)):
+                    # A copy. `nudged = point` only gave the same list a second name,
+                    # so each nudge stayed in place and was measured again with the next.
+                    nudged = list(point)
+                    nudged[i] += h
+                    slopes.append((f(nudged) - before) / h)
+                return slopes
+        """,
+        probes=_surfaces,
+        run=_run_gradient,
+        rtol=1e-3,
+        atol=1e-3,
+        starter=_never_put_back,
+        mistakes=[Mistake("nudges-pile-up", _all_at_once)],
+        hints=[
+            "The slopes come out as 1, 2, 3: each seems to include those before it.",
+            "Print `point` inside the loop. Does `nudged = point` make a new list?",
+        ],
+    ),
+]

@@ -1,0 +1,132 @@
+"""Lesson 5: forks add up."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from minigrad.course import FunctionExercise, Mistake, ValueExercise
+
+
+def _paths(rng: np.random.Generator) -> list[dict[str, Any]]:
+    return [
+        {"paths": [rng.choice([-3, -2, 0.5, 3, 4, 5], length).tolist() for length in lengths]}
+        for lengths in ([2], [1, 1], [2, 2], [1, 3], [3, 1, 2], [4, 2, 2, 3])
+    ]
+
+
+def _points(rng: np.random.Generator) -> list[dict[str, Any]]:
+    return [{"a": a, "b": b} for a, b in rng.permutation([-4.0, -1.5, 0.5, 2, 3, 5]).reshape(3, 2)]
+
+
+EXERCISES = [
+    ValueExercise(
+        "fork",
+        title="Predict a fork",
+        solution="""
+            # Forward: u = 6 and v = 4. The product sends u the value of v, and v the value of u.
+            fork = {
+                "through u": 4 * 3,  # du × the slope of 3 * x
+                "through v": 6 * 4,  # dv × the slope of x², which is 2x
+                "dx": 12 + 24,
+            }
+        """,
+        mistakes=[
+            Mistake(name, {"through u": u, "through v": v, "dx": dx}, message)
+            for name, u, v, dx, message in [
+                ("overwritten", 12, 24, 12, None),
+                ("overwritten", 12, 24, 24, None),
+                ("paths-multiplied", 12, 24, 288, None),
+                ("mean-for-sum", 12, 24, 18, None),
+                ("dy-ignored", 3, 4, 7, "Those are local slopes. Multiply each by its `dy`."),
+                ("slope-missing", 4, 6, 10, "Those are `du` and `dv`. Take each one step more."),
+                ("inputs-swapped", 18, 16, 34, "In `u * v`, the slope for `u` is `v`, not `u`."),
+            ]
+        ],
+        hints=[
+            "Go forward first: `u` is 6 and `v` is 4. So `du` is 4 and `dv` is 6.",
+            "Multiply `du` by the slope of `3 * x`, and `dv` by the slope of `x**2` at 2.",
+        ],
+    ),
+    FunctionExercise(
+        "sum_over_paths",
+        title="Sum over paths",
+        solution="""
+            def sum_over_paths(paths):
+                total = 0
+                for path in paths:
+                    product = 1
+                    for slope in path:
+                        product *= slope  # multiply along a path
+                    total += product  # add across paths
+                return total
+        """,
+        probes=_paths,
+        mistakes=[
+            Mistake("overwritten", lambda paths: prod(paths[-1])),
+            Mistake(
+                "overwritten",
+                lambda paths: prod(paths[0]),
+                "Only the first path counts. Is your `return` inside the loop?",
+            ),
+            Mistake("paths-multiplied", lambda paths: prod(map(prod, paths))),
+            Mistake("paths-multiplied", lambda paths: prod(map(sum, paths))),
+            Mistake("added-not-multiplied", lambda paths: sum(map(sum, paths))),
+            Mistake(
+                "always-zero",
+                lambda paths: 0,
+                "Your answer is always zero. A running product must start at 1.",
+            ),
+        ],
+        hints=[
+            "Use two loops: an outer one over the paths, and an inner one over a path's slopes.",
+            "Start the total at 0, once. Start the product at 1, afresh for each path.",
+        ],
+    ),
+    ValueExercise(
+        "ladder",
+        title="Count the paths",
+        solution="""
+            # Each addition doubles the paths, but adds only two edges.
+            ladder = {"paths": 2**10, "edges": 2 * 10}
+        """,
+        rtol=0,
+        mistakes=[Mistake("paths-miscounted", {"paths": 20, "edges": 20})],
+        hints=[
+            "One addition has 2 paths, two have 4, and three have 8.",
+            "Each addition has two arrows coming into it, and each is crossed once.",
+        ],
+    ),
+    FunctionExercise(
+        "by_hand",
+        title="Mend the backward pass",
+        solution="""
+            def by_hand(a, b):
+                # Forward
+                s = a + b
+                p = a * b
+                loss = s * p
+
+                # Backward
+                ds = p
+                dp = s
+                da = dp * b
+                db = dp * a
+                da += ds  # a and b are each used twice, so the second share
+                db += ds  # must be added to the first
+                return loss, da, db
+        """,
+        probes=_points,
+        forbid=("backward",),
+        starter=lambda a, b: ((a + b) * a * b, a * b, a * b),
+        mistakes=[
+            Mistake("overwritten", lambda a, b: ((a + b) * a * b, (a + b) * b, (a + b) * a)),
+            Mistake("overwritten", lambda a, b: ((a + b) * a * b, (2 * a + b) * b, a * b)),
+            Mistake("overwritten", lambda a, b: ((a + b) * a * b, a * b, (a + 2 * b) * a)),
+        ],
+        hints=[
+            "How many times is `a` used on the way forward?",
+            "Look at the two lines that set `da`. What becomes of the first one's value?",
+        ],
+    ),
+]

@@ -1,0 +1,116 @@
+"""A rule copied as the list of ops that it ran on one example.
+
+A feedback page shows a student's rule in the stepper, yet must run none of their code. So the
+student's kernel writes the ops down, and the grader makes a rule of that list.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import minigrad as mg
+from minigrad import errors
+from minigrad.backward import call_rule
+from minigrad.course import plain, rule_calls
+from minigrad.course.outcomes import Outcome
+from minigrad.course.rule_calls import Probe
+from minigrad.mode import using
+from minigrad.registry import Kernel, compute
+
+if TYPE_CHECKING:
+    from minigrad_visual import Stepper
+
+MAX_OPS, MAX_SIZE = 60, 1_000
+# Besides the elementwise ones: kernels whose attributes cannot ask for a huge result.
+SAFE_KERNELS = ("BatchMatMul", "Max", "Mean", "Reshape", "Softmax", "Sum", "Transpose")
+
+
+def write_down(rule: mg.GradConfig, probe: Probe) -> dict[str, Any]:
+    """For each input, the ops run, and which value is the result. Values are named or literal."""
+    node = errors.tracked_node(rule_calls.forward(rule, probe), "A check")
+    dy = mg.tensor(probe["dy"])
+    known = {"dy": dy._value, **{f"saved.{name}": value for name, value in node.saved.items()}}
+    ops: list[Any] = []
+
+    def refer(value: Any) -> Any:
+        return next((name for name, seen in known.items() if seen is value), value)
+
+    def runner(kernel: Kernel, arrays: list[Any], attrs: dict[str, Any]) -> Any:
+        y = compute(kernel, arrays, attrs)
+        if _is_safe(kernel) and len(ops) < MAX_OPS and kernel.name != "Cast":
+            ops.append((kernel.name, [refer(array) for array in arrays], attrs))
+            known[f"op {len(ops) - 1}"] = y
+        return y
+
+    with using(runner=runner):
+        thunks = call_rule(node, dy)
+        tracked = [name for name, parent in node.inputs.items() if parent.tracked]
+        results = {name: refer(rule_calls.result(node, name, thunks)._value) for name in tracked}
+    return {"ops": ops, "results": results}
+
+
+def rebuild(kernel: Kernel, copy: Outcome, saves: list[str]) -> mg.GradConfig:
+    """A rule that repeats what was written down, or raises what the original raised."""
+
+    def value_of(source: Any, dy: mg.Tensor, saved: Any, done: dict[str, Any]) -> Any:
+        if not isinstance(source, str):
+            _check_size(plain.size(source))
+            return source
+        if source == "dy":
+            return dy
+        if source.removeprefix("saved.") in saves:
+            return getattr(saved, source.removeprefix("saved."))
+        if source not in done:
+            name, arguments, attrs = copy.value["ops"][:MAX_OPS][int(source.removeprefix("op "))]
+            op = mg.get_kernel(name)
+            if not _is_safe(op):
+                raise ValueError(f"{name} cannot be shown here.")
+            inputs = [value_of(argument, dy, saved, done) for argument in arguments]
+            if op.elementwise:
+                _check_size(math.prod(np.broadcast_shapes(*map(np.shape, inputs))))
+            named = dict(zip(op.inputs, inputs, strict=True))
+            done[source] = mg.run_kernel(name, named, attrs)
+            _check_size(done[source].size)
+        return done[source]
+
+    def grad_func(dy: mg.Tensor, saved: Any) -> Mapping[str, Any]:
+        if copy.error:
+            raise RuntimeError(f"{copy.error}: {copy.text}")
+        results = copy.value["results"]
+        return {name: partial(value_of, results[name], dy, saved, {}) for name in results}
+
+    inputs = [name for name in kernel.inputs if name in saves]
+    return mg.GradConfig(kernel.name, grad_func, inputs, sorted({"y"} & {*saves} - {*inputs}))
+
+
+def show(rule: mg.GradConfig, probe: Probe, wrong_input: str) -> "Stepper":
+    """The op inside a small graph that hands it the probe's dy, opened at the faulty edge."""
+    from minigrad_visual import Stepper
+
+    y = rule_calls.forward(rule, probe)
+    scaled = mg.tensor(probe["dy"]) * y
+    loss = scaled.sum() if scaled.ndim else scaled
+    y.name, loss.name = "y", "loss"
+    trace = mg.trace(loss, keep_errors=True)
+    # The only source line to be found is the one that called the check.
+    trace = replace(trace, nodes=tuple(replace(node, source=None) for node in trace.nodes))
+    faulty = [
+        position
+        for position, step in enumerate(trace.steps)
+        if step.kind == "backward" and trace.nodes[step.node].rule is rule
+        if step.error or step.input == wrong_input
+    ]
+    return Stepper(trace, step=faulty[0] if faulty else -1)
+
+
+def _is_safe(kernel: Kernel) -> bool:
+    return kernel.elementwise or kernel.name in SAFE_KERNELS
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_SIZE:
+        raise ValueError("This rule makes an array that is too large to show.")

@@ -1,0 +1,107 @@
+"""Putting a name to what a wrong rule does."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+import minigrad as mg
+from minigrad import errors
+from minigrad.course import plain, rule_calls, rule_mistakes
+from minigrad.course.mistakes import Mistake
+from minigrad.course.outcomes import Outcome, telltale
+from minigrad.course.rule_mistakes import Case, Variant
+
+
+class Diagnosis:
+    """Compares a rule's outcomes with those of known mistakes, for the inputs it gets wrong."""
+
+    def __init__(
+        self, got: Sequence[Outcome], cases: Sequence[Case], tolerance: tuple[float, float]
+    ) -> None:
+        self._pairs = list(zip(got, cases, strict=True))
+        self._tolerance = tolerance
+        self._failing = [
+            (outcome, case)
+            for outcome, case in self._pairs
+            if not self._same(outcome.value, case.true)
+        ]
+        self._wrong = {
+            name
+            for outcome, case in self._failing
+            for name in case.true
+            if not outcome.error and not self._same(outcome.value[name], case.true[name])
+        }
+
+    def among(self, mistakes: Sequence[Mistake]) -> Mistake | None:
+        """The first of these wrong rules that behaves just like the learner's."""
+        return next((mistake for mistake in mistakes if self._acts_like(mistake.answer)), None)
+
+    def general(self, reference: mg.GradConfig | None) -> Mistake | None:
+        """A mistake that needs no knowledge of the op."""
+        if not self._wrong:
+            return telltale([outcome for outcome, _ in self._failing])
+        if self._ignores_dy() and not self._follows(rule_mistakes.ANY_OP["always-zero"]):
+            return Mistake("dy-ignored", None)
+        kernel = self._pairs[0][1].kernel
+        for mistake, variant in rule_mistakes.general(kernel):
+            if self._follows(variant):
+                return mistake
+        if reference and self._follows(lambda case, name: _given_x_for_y(reference, case, name)):
+            return Mistake("x-y-swapped", None)
+        if all(self._misshapen(outcome, case) for outcome, case in self._failing):
+            return Mistake("wrong-shape", None)
+        return None
+
+    def _same(self, got: object, expected: object) -> bool:
+        return plain.agree(got, expected, *self._tolerance)
+
+    def _acts_like(self, rule: mg.GradConfig) -> bool:
+        for outcome, case in self._pairs:
+            try:
+                theirs = rule_calls.apply(rule, case.probe)
+            except Exception as error:  # A wrong rule may well raise, and that is behaviour too.
+                if outcome.error != type(error).__name__:
+                    return False
+            else:
+                if not self._same(outcome.value, theirs):
+                    return False
+        return any(not outcome.error for outcome, _ in self._pairs)
+
+    def _follows(self, variant: Variant) -> bool:
+        # A variant that makes no sense for this op, such as swapping its one input, raises.
+        with suppress(ValueError, TypeError, KeyError):
+            return all(
+                not outcome.error and self._same(outcome.value[name], variant(case, name))
+                for outcome, case in self._pairs
+                for name in self._wrong & case.true.keys()
+            )
+        return False
+
+    def _ignores_dy(self) -> bool:
+        """Probes come in twos that differ only in dy."""
+        outcomes = [outcome for outcome, _ in self._pairs]
+        return all(
+            first.error == second.error
+            if first.error or second.error
+            else all(
+                self._same(first.value[name], second.value[name])
+                for name in self._wrong & first.value.keys()
+            )
+            for first, second in zip(outcomes[::2], outcomes[1::2], strict=True)
+        )
+
+    def _misshapen(self, outcome: Outcome, case: Case) -> bool:
+        return not outcome.error and any(
+            np.shape(outcome.value[name]) != true.shape for name, true in case.true.items()
+        )
+
+
+def _given_x_for_y(reference: mg.GradConfig, case: Case, name: str) -> np.ndarray:
+    """What the right formula gives if it is handed the input where it expects the output."""
+    node = errors.tracked_node(rule_calls.forward(reference, case.probe), "A check")
+    (x,) = case.probe["inputs"].values()
+    if np.shape(node.saved["y"]) != x.shape:
+        raise ValueError("x cannot stand in for y")
+    node.saved["y"] = x
+    return rule_calls.gradients(node, mg.tensor(case.dy))[name]

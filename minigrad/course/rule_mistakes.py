@@ -1,0 +1,224 @@
+"""The wrong rules that learners write: those that fit any op, and those of particular ops."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+import minigrad as mg
+from minigrad.course.mistakes import CATALOGUE, Mistake
+from minigrad.course.rule_calls import Gradients, Probe
+from minigrad.course.rule_probes import output
+from minigrad.registry import BUILTIN_RULES, Kernel
+
+Truth = Callable[[Probe], Gradients]
+
+
+@dataclass
+class Case:
+    """One probe, with all that it takes to work out what a mistaken rule would give."""
+
+    kernel: Kernel
+    probe: Probe
+    true: Gradients
+    truth: Truth
+
+    @property
+    def dy(self) -> np.ndarray:
+        return self.probe["dy"]
+
+    @cached_property
+    def y(self) -> np.ndarray:
+        return output(self.kernel, {**self.probe["inputs"], **self.probe["attrs"]})
+
+    @cached_property
+    def slopes(self) -> Gradients:
+        return self.slopes_at(self.probe["inputs"])
+
+    def slopes_at(self, inputs: dict[str, np.ndarray]) -> Gradients:
+        """The local slopes of an elementwise op, each with the shape of the output."""
+        full = {name: np.array(np.broadcast_to(x, self.dy.shape)) for name, x in inputs.items()}
+        return self.truth({**self.probe, "inputs": full, "dy": np.ones(self.dy.shape)})
+
+    def other(self, name: str) -> str:
+        (other,) = set(self.true) - {name}
+        return other
+
+
+def sum_down(gradient: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Undo broadcasting."""
+    gradient = np.sum(gradient, axis=tuple(range(np.ndim(gradient) - len(shape))))
+    return np.sum(gradient, tuple(i for i, n in enumerate(shape) if n == 1), keepdims=True)
+
+
+# What a mistake makes of the gradient of one input.
+Variant = Callable[[Case, str], Any]
+
+ANY_OP: dict[str, Variant] = {
+    "always-zero": lambda case, name: np.zeros_like(case.true[name]),
+    "sign-lost": lambda case, name: -case.true[name],
+    "inputs-swapped": lambda case, name: case.true[case.other(name)],
+}
+ELEMENTWISE: dict[str, Variant] = {
+    "always-zero": lambda case, name: 0 * case.dy,
+    "dy-ignored": lambda case, name: case.slopes[name],
+    "sign-lost": lambda case, name: -case.dy * case.slopes[name],
+    "inputs-swapped": lambda case, name: case.dy * case.slopes[case.other(name)],
+    "slope-missing": lambda case, name: case.dy,
+    "reciprocal": lambda case, name: case.dy / case.slopes[name],
+    "forward-value": lambda case, name: case.dy * case.y,
+    "added-not-multiplied": lambda case, name: case.dy + case.slopes[name],
+    "dy-twice": lambda case, name: case.dy**2 * case.slopes[name],
+    "x-y-swapped": lambda case, name: case.dy * case.slopes_at({name: case.y})[name],
+    "slope-at-dy": lambda case, name: case.slopes_at({name: case.dy})[name],
+}
+
+
+def general(kernel: Kernel) -> Iterator[tuple[Mistake, Variant]]:
+    """Mistakes that can be worked out from the truth, whatever the op."""
+    if not kernel.elementwise:
+        yield from ((Mistake(name, None), variant) for name, variant in ANY_OP.items())
+        return
+    for name, variant in ELEMENTWISE.items():
+        yield Mistake(name, None), partial(_fitted, variant)
+    if len(kernel.inputs) > 1:
+        return
+    # In a rule with two branches, a slip is usually made in just one of them.
+    for (name, variant), (side, sign) in product(ELEMENTWISE.items(), SIDES.items()):
+        message = f"One branch is right, but not the one for {side} `{kernel.inputs[0]}`. "
+        message += CATALOGUE[name][1]
+        yield Mistake(name, None, message), partial(_on_one_side, variant, sign)
+
+
+SIDES = {"negative": -1, "positive": 1}
+
+
+def _fitted(variant: Variant, case: Case, name: str) -> np.ndarray:
+    return sum_down(variant(case, name), case.true[name].shape)
+
+
+def _on_one_side(variant: Variant, sign: int, case: Case, name: str) -> np.ndarray:
+    return np.where(sign * case.probe["inputs"][name] > 0, variant(case, name), case.true[name])
+
+
+# Wrong rules for ops of one input, as (id, dx from dy and saved).
+Formula = Callable[[Any, Any], Any]
+UNARY: dict[str, list[tuple[str, Formula]]] = {
+    "Asinh": [
+        ("root-missing", lambda dy, s: dy / (1 + s.x**2)),
+        ("square-missing", lambda dy, s: dy / mg.sqrt(1 + s.x)),
+        ("inner-sign", lambda dy, s: dy / mg.sqrt(1 - s.x**2)),
+        ("inner-sign", lambda dy, s: dy / mg.sqrt(s.x**2 - 1)),
+        ("overflow", lambda dy, s: dy / mg.sqrt(1 + s.x**2)),
+    ],
+    "Acosh": [
+        ("root-missing", lambda dy, s: dy / (s.x**2 - 1)),
+        ("inner-sign", lambda dy, s: dy / mg.sqrt(s.x**2 + 1)),
+    ],
+    "Asin": [
+        ("root-missing", lambda dy, s: dy / (1 - s.x**2)),
+        ("inner-sign", lambda dy, s: dy / mg.sqrt(1 + s.x**2)),
+    ],
+    "Acos": [
+        ("root-missing", lambda dy, s: -dy / (1 - s.x**2)),
+        ("inner-sign", lambda dy, s: -dy / mg.sqrt(1 + s.x**2)),
+    ],
+    "Atan": [
+        ("square-missing", lambda dy, s: dy / (1 + s.x)),
+        ("inner-sign", lambda dy, s: dy / (1 - s.x**2)),
+    ],
+    "Atanh": [("inner-sign", lambda dy, s: dy / (1 + s.x**2))],
+    "Sqrt": [("root-missing", lambda dy, s: dy / (2 * s.x))],
+    "Tanh": [
+        ("x-y-swapped", lambda dy, s: dy * (1 - s.x**2)),
+        ("square-missing", lambda dy, s: dy * (1 - s.y)),
+        ("inner-sign", lambda dy, s: dy * (1 + s.y**2)),
+    ],
+    "Exp": [("x-y-swapped", lambda dy, s: dy * s.x)],
+    "Sigmoid": [
+        ("x-y-swapped", lambda dy, s: dy * s.x * (1 - s.x)),
+        ("inner-sign", lambda dy, s: dy * s.y * (1 + s.y)),
+    ],
+    "Elu": [
+        ("relu-rule", lambda dy, s: mg.where(s.x > 0, dy, 0)),
+        ("branches-swapped", lambda dy, s: mg.where(s.x > 0, dy * (s.y + 1), dy)),
+        ("branches-swapped", lambda dy, s: mg.where(s.x > 0, dy * mg.exp(s.x), dy)),
+        ("one-branch", lambda dy, s: dy * (s.y + 1)),
+        ("one-branch", lambda dy, s: dy * mg.exp(s.x)),
+        ("x-y-swapped", lambda dy, s: mg.where(s.x > 0, dy, dy * (s.x + 1))),
+        ("inner-sign", lambda dy, s: mg.where(s.x > 0, dy, dy * (s.y - 1))),
+        ("inner-sign", lambda dy, s: mg.where(s.x > 0, dy, dy * (1 - s.y))),
+        ("mask-multiplied", lambda dy, s: dy * ((s.x > 0) * 1.0 + (s.x <= 0) * mg.exp(s.x))),
+    ],
+    "Relu": [("branches-swapped", lambda dy, s: mg.where(s.x > 0, 0, dy))],
+    "LeakyRelu": [
+        ("relu-rule", lambda dy, s: mg.where(s.x > 0, dy, 0)),
+        ("branches-swapped", lambda dy, s: mg.where(s.x > 0, s.alpha * dy, dy)),
+        ("one-branch", lambda dy, s: s.alpha * dy),
+    ],
+    "Softmax": [
+        ("softmax-elementwise", lambda dy, s: dy * s.y * (1 - s.y)),
+        ("wrong-axis", lambda dy, s: s.y * (dy - (dy * s.y).sum())),
+        ("wrong-axis", lambda dy, s: s.y * (dy - (dy * s.y).sum(axis=-1, keepdims=True))),
+    ],
+    "Sum": [("mean-for-sum", lambda dy, s: _true("Sum", dy, s) * s.y.size / s.x.size)],
+    "Mean": [("sum-for-mean", lambda dy, s: _true("Mean", dy, s) * s.x.size / s.y.size)],
+    "BroadcastTo": [
+        ("broadcast-not-undone", lambda dy, s: dy),
+        ("mean-for-sum", lambda dy, s: sum_down(dy.data, s.x.shape) * s.x.size / s.y.size),
+    ],
+    "Index": [("repeats-not-summed", lambda dy, s: _assigned(dy, s))],
+}
+
+
+def _true(name: str, dy: mg.Tensor, saved: Any) -> Any:
+    return BUILTIN_RULES[name].grad_func(dy, saved)["x"]()
+
+
+def _assigned(dy: mg.Tensor, saved: Any) -> np.ndarray:
+    dx = np.zeros(saved.shapes["x"])
+    dx[saved.i0.data] = dy.data
+    return dx
+
+
+def _right_a(dy: Any, s: Any) -> Any:
+    return dy @ s.b.T
+
+
+def _right_b(dy: Any, s: Any) -> Any:
+    return s.a.T @ dy
+
+
+# Wrong rules for ops of two inputs, as (id, da, db).
+BINARY: dict[str, list[tuple[str, Formula, Formula]]] = {
+    "BatchMatMul": [
+        (name, da, db)
+        for name, wrong_a, wrong_b in [
+            ("transpose-missing", lambda dy, s: dy @ s.b, lambda dy, s: s.a @ dy),
+            ("order-swapped", lambda dy, s: s.b.T @ dy, lambda dy, s: dy @ s.a.T),
+            ("transposed", lambda dy, s: s.b @ dy.T, lambda dy, s: dy.T @ s.a),
+        ]
+        for da, db in [(wrong_a, wrong_b), (wrong_a, _right_b), (_right_a, wrong_b)]
+    ],
+    "RealDiv": [("square-missing", lambda dy, s: dy / s.b, lambda dy, s: -dy * s.a / s.b)],
+}
+
+
+def particular(kernel: Kernel) -> Iterator[Mistake]:
+    """The wrong rules known for one of minigrad's own kernels."""
+    if not kernel.builtin:
+        return
+    for name, dx in UNARY.get(kernel.name, ()):
+        yield Mistake(name, _rule(kernel, {"x": dx}))
+    for name, da, db in BINARY.get(kernel.name, ()):
+        yield Mistake(name, _rule(kernel, {"a": da, "b": db}))
+
+
+def _rule(kernel: Kernel, formulas: dict[str, Formula]) -> mg.GradConfig:
+    def grad_func(dy: mg.Tensor, saved: Any) -> dict[str, Callable[[], Any]]:
+        return {name: partial(formula, dy, saved) for name, formula in formulas.items()}
+
+    return mg.GradConfig(kernel.name, grad_func, kernel.inputs, ("y",))

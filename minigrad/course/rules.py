@@ -1,0 +1,303 @@
+"""Checking a gradient rule."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+import minigrad as mg
+from minigrad.course import plain, rule_calls, rule_copies, rule_mistakes, rule_probes
+from minigrad.course.curves import Curves
+from minigrad.course.exercise import Exercise, Probes, draw, failure
+from minigrad.course.mistakes import Mistake
+from minigrad.course.nudging import is_smooth, nudged
+from minigrad.course.outcomes import MALFORMED, Outcome, Report, comparison, describe, read_outcome
+from minigrad.course.rule_calls import Gradients, Probe
+from minigrad.course.rule_diagnosis import Diagnosis
+from minigrad.course.rule_mistakes import Case
+from minigrad.course.verdict import Evidence, Verdict
+from minigrad.course.watching import RULE_OF, check_forbid
+from minigrad.registry import BUILTIN_RULES, Kernel
+
+SHOWN_DY = 3.0  # for pictures: with dy = 1, a rule that forgets dy would look right
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The probes of one check, in the order in which they are sent."""
+
+    counted: list[Probe]
+    extremes: list[Probe]
+    curve: list[Probe]
+
+
+class RuleExercise(Exercise):
+    """The answer is a `GradConfig` that must agree with the reference rule.
+
+    Probes are designed from the kernel, unless `probes` gives dicts of its inputs and attributes.
+    Trouble on `extremes` is only a note. `saves` insists on what is saved, and `forbid` names
+    kernels and functions that the rule may not call.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        reference: mg.GradConfig | None = None,
+        *,
+        probes: Probes | None = None,
+        extremes: Probes | None = None,
+        saves: Sequence[str] | None = None,
+        forbid: Sequence[str] = (),
+        rtol: float = 1e-6,
+        atol: float = 1e-9,
+        **common: Any,
+    ) -> None:
+        super().__init__(name, reference, **common)
+        for rule in (self._reference, *(mistake.answer for mistake in self._mistakes)):
+            if not isinstance(rule, mg.GradConfig) or rule.kernel_name != self._kernel.name:
+                raise TypeError(
+                    f"Exercise {name!r}: the reference and each mistake's answer must be an "
+                    f"mg.GradConfig for the same kernel, but got {plain.show(rule)}."
+                )
+        self._probes, self._extremes = probes, extremes
+        self._saves = None if saves is None else {saves} if isinstance(saves, str) else set(saves)
+        self._forbid = check_forbid(forbid)
+        self._tolerance = rtol, atol
+        self._trusted: mg.GradConfig | None = self._reference
+        self._last_plan: tuple[int, Plan] | None = None
+
+    @cached_property
+    def _kernel(self) -> Kernel:
+        if not isinstance(self._reference, mg.GradConfig):
+            raise TypeError(f"Expected an mg.GradConfig, but got {plain.show(self._reference)}.")
+        return mg.get_kernel(self._reference.kernel_name)
+
+    def _truth(self, probe: Probe) -> Gradients:
+        if self._trusted is None:
+            return nudged(self._kernel, probe)
+        return rule_calls.apply(self._trusted, probe)
+
+    def _probe(self, spec: rule_probes.Spec, dy: Callable[[tuple[int, ...]], Any]) -> Probe:
+        inputs, attrs = rule_probes.split(self._kernel, spec)
+        shape = rule_probes.output(self._kernel, spec).shape
+        return {"inputs": inputs, "attrs": attrs, "dy": np.array(dy(shape), dtype=float)}
+
+    def _plan(self, seed: int) -> Plan:
+        if self._last_plan is None or self._last_plan[0] != seed:
+            self._last_plan = seed, self._new_plan(np.random.default_rng(seed))
+        return self._last_plan[1]
+
+    def _new_plan(self, rng: np.random.Generator) -> Plan:
+        kernel = self._kernel
+        specs = (
+            rule_probes.designed(kernel, rng) if self._probes is None else draw(self._probes, rng)
+        )
+        if self._trusted is None:
+            specs = [spec for spec in specs if is_smooth(kernel, self._probe(spec, np.ones))]
+        if not specs:
+            raise ValueError(
+                f"Found no input on which {kernel.name} gives smooth, finite floats, so there is no "
+                f"gradient to check. If it needs particular shapes or attributes, give some: "
+                f"probes=[{{{kernel.inputs[0]!r}: np.array([0.5, -2.0]), 'axis': 0}}]."
+            )
+        if self._extremes is None:
+            extremes = rule_probes.corners(kernel, rng, huge=self._trusted is not None)
+        else:
+            extremes = draw(self._extremes, rng)
+        any_dy = partial(rng.choice, [-3.0, -2.5, -1.5, -0.7, 0.4, 1.5, 2.0, 3.5])
+        return Plan(
+            [self._probe(spec, dy) for spec in specs for dy in (np.ones, any_dy)],
+            [self._probe(spec, np.ones) for spec in extremes],
+            [
+                self._probe(s, partial(np.full, fill_value=SHOWN_DY))
+                for s in rule_probes.curve(kernel)
+            ],
+        )
+
+    @cached_property
+    def _examples(self) -> list[Probe]:
+        def dy(shape: tuple[int, ...]) -> np.ndarray:
+            return np.resize([SHOWN_DY, -1.0, 2.0, 0.5, -2.0], shape)
+
+        return [self._probe(spec, dy) for spec in rule_probes.examples(self._kernel)]
+
+    def _request(self, seed: int) -> dict[str, Any]:
+        plan, name = self._plan(seed), self._kernel.name
+        shipped = [RULE_OF + name] if self._kernel.builtin and self._trusted else []
+        return {
+            "kind": "rule",
+            "kernel": name,
+            "probes": plain.encode([*plan.counted, *plan.extremes, *plan.curve]),
+            "examples": plain.encode(self._examples),
+            "forbid": [*shipped, *self._forbid],
+        }
+
+    def _judge(self, report: Report, seed: int) -> Verdict:
+        plan = self._plan(seed)
+        probes = [*plan.counted, *plan.extremes, *plan.curve]
+        with np.errstate(all="ignore"):
+            cases = [Case(self._kernel, p, self._truth(p), self._truth) for p in probes]
+            got = [_checked(*pair) for pair in zip(report.outcomes, cases, strict=True)]
+            return self._verdict(got, cases, plan, report.extra)
+
+    def _verdict(self, got: list[Outcome], cases: list[Case], plan: Plan, extra: Any) -> Verdict:
+        counted, tried = len(plan.counted), len(plan.counted) + len(plan.extremes)
+        curves = _curves(got[-1], cases[-1]) if plan.curve else None
+        known = [*self._mistakes, *rule_mistakes.particular(self._kernel)]
+        right = [plain.agree(got[i].value, cases[i].true, *self._tolerance) for i in range(counted)]
+        saves, copies = _read_portrait(extra)
+
+        if wrong := [i for i in range(counted) if not right[i]]:
+            diagnosis = Diagnosis(got[:counted], cases[:counted], self._tolerance)
+            smallest = min(wrong, key=lambda i: plain.size(cases[i].probe["inputs"]))
+            return failure(
+                diagnosis.among(known) or diagnosis.general(self._trusted),
+                _describe([(got[i], cases[i]) for i in wrong], counted, self._tolerance),
+                fraction=1 - len(wrong) / counted,
+                _evidence=Evidence(
+                    matched=_matched(cases[:counted], right),
+                    case_caption="The smallest input that fails",
+                    case=_case(got[smallest], cases[smallest], self._tolerance),
+                    curves=curves,
+                    stepper=self._stepper(saves, copies),
+                    stepper_caption="Below is your rule at work, at the step that goes wrong.",
+                ),
+            )
+        if self._saves is not None and set(saves) != self._saves:
+            asked = " and ".join(f"`{name}`" for name in sorted(self._saves)) or "nothing"
+            message = f"The numbers are right, but this rule should save {asked}, and no more."
+            return failure(Mistake("wrong-save", None, message), fraction=0.5)
+
+        praise = f"Your rule for {self._kernel.name} is right on all {counted} inputs tried."
+        troubled = [i for i in range(counted, tried) if self._troubled(got[i], cases[i])]
+        if not troubled:
+            return Verdict("passed", praise, 1.0, _evidence=Evidence(curves=curves))
+        first = troubled[0]
+        exact = self._tolerance[0], 0.0
+        mistake = Diagnosis([got[first]], [cases[first]], exact).among(
+            [
+                m
+                for m in known
+                if Diagnosis(got[:counted], cases[:counted], self._tolerance).among([m])
+            ]
+        )
+        note = f"It goes wrong at an extreme or unusual input. {mistake.message if mistake else ''}"
+        case = _case(got[first], cases[first], exact)
+        evidence = Evidence(case_caption="That input", case=case, curves=curves)
+        return Verdict("passed", praise, 1.0, notes=(note.strip(),), _evidence=evidence)
+
+    def _troubled(self, got: Outcome, case: Case) -> bool:
+        """Whether an extreme input goes wrong. There, even a tiny gradient should not become 0."""
+        if not all(np.isfinite(true).all() for true in case.true.values()):
+            return False
+        if not plain.agree(got.value, case.true, *self._tolerance):
+            return True
+        return self._trusted is not None and any(
+            np.any((got.value[name] == 0) & (abs(true) > 1e-300))
+            for name, true in case.true.items()
+        )
+
+    def _stepper(self, saves: list[str], copies: list[Outcome]) -> Callable[[], Any] | None:
+        """Opens the first public example on which a copy of the learner's rule goes wrong."""
+        for probe, copy in zip(self._examples, copies, strict=False):
+            rule, true = rule_copies.rebuild(self._kernel, copy, saves), self._truth(probe)
+            try:
+                got = {} if copy.error else rule_calls.apply(rule, probe)
+            except Exception:  # The copy is untrusted, and a picture is not worth a crash.
+                return None
+            for name in true:
+                if not plain.agree(got.get(name), true[name], *self._tolerance):
+                    return partial(rule_copies.show, rule, probe, name)
+        return None
+
+
+def check_gradient(config: mg.GradConfig, probes: Probes | None = None) -> Verdict:
+    """Check a gradient rule for any registered kernel, and name its mistake if it has a known one.
+
+    The truth is minigrad's own rule or, where it ships none, finite differences of the kernel.
+    `probes`, dicts of the kernel's inputs and attributes, replace the inputs designed for it.
+    """
+    exercise = RuleExercise("rule", config, probes=probes)
+    shipped = BUILTIN_RULES.get(config.kernel_name) if exercise._kernel.builtin else None
+    # No rule is ever its own judge: the shipped one, too, is held to finite differences.
+    exercise._trusted = None if shipped is config else shipped
+    if exercise._trusted is None:
+        exercise._tolerance = 1e-6, 1e-7
+    return exercise.check(config)
+
+
+def _checked(outcome: Outcome, case: Case) -> Outcome:
+    """An outcome that is either an error or an array for each input, whatever was sent."""
+    value = outcome.value
+    if outcome.error or (
+        isinstance(value, dict)
+        and value.keys() == case.true.keys()
+        and all(isinstance(item, np.ndarray) for item in value.values())
+    ):
+        return outcome
+    return Outcome(error="ValueError", text="the result could not be read")
+
+
+def _read_portrait(extra: Any) -> tuple[list[str], list[Outcome]]:
+    match extra:
+        case {"saves": list(saves), "copies": list(copies)}:
+            names = [str(name) for name in saves]
+            try:
+                return names, [read_outcome(copy) for copy in copies]
+            except MALFORMED:
+                return names, []
+    return [], []
+
+
+def _curves(got: Outcome, case: Case) -> Curves | None:
+    ((name, x),) = case.probe["inputs"].items()
+    if got.error or got.value[name].shape not in (x.shape, ()):
+        return None
+    yours = np.broadcast_to(got.value[name], x.shape).astype(float)
+    return Curves(x, yours, case.true[name], name, f"d{name}, when dy = {SHOWN_DY:g}")
+
+
+def _first_wrong(got: Outcome, case: Case, tolerance: tuple[float, float]) -> str:
+    names = list(case.true)
+    if got.error:
+        return names[0]
+    wrong = (n for n in names if not plain.agree(got.value[n], case.true[n], *tolerance))
+    return next(wrong, names[0])
+
+
+def _only(got: Outcome, name: str) -> Outcome:
+    return got if got.error else Outcome(got.value[name])
+
+
+def _describe(pairs: list[tuple[Outcome, Case]], total: int, tolerance: tuple[float, float]) -> str:
+    names = [_first_wrong(got, case, tolerance) for got, case in pairs]
+    results = [(_only(got, n), case.true[n]) for (got, case), n in zip(pairs, names, strict=True)]
+    return describe(results, total)
+
+
+def _case(got: Outcome, case: Case, tolerance: tuple[float, float]) -> tuple[tuple[str, str], ...]:
+    name = _first_wrong(got, case, tolerance)
+    given = {**case.probe["inputs"], **case.probe["attrs"], "dy": case.dy}
+    labels = {"yours": "yours" if got.error else f"your d{name}", "expected": f"true d{name}"}
+    results = comparison(_only(got, name), case.true[name])
+    return (
+        *((key, plain.show(value)) for key, value in given.items()),
+        *((labels.get(label, label), text) for label, text in results),
+    )
+
+
+def _matched(cases: list[Case], right: list[bool]) -> tuple[tuple[str, bool], ...]:
+    """Which kinds of input work. With dy = 1 only the local slope is on trial."""
+    kinds: dict[str, bool] = {}
+    for case, is_right in zip(cases[::2], right[::2], strict=True):
+        (name, x), *others = case.probe["inputs"].items()
+        if any(value.ndim for value in case.probe["inputs"].values()):
+            kind = "arrays, dy = 1"
+        elif others:
+            kind = "single numbers, dy = 1"
+        else:
+            kind = f"{name} {'≥' if x >= 0 else '<'} 0, dy = 1"
+        kinds[kind] = kinds.get(kind, True) and is_right
+    return (*kinds.items(), ("other dy", all(right[1::2])))

@@ -1,0 +1,85 @@
+"""Exercises whose answer is a value: a prediction, a shape, a word."""
+
+from typing import Any
+
+from minigrad.course import plain
+from minigrad.course.exercise import Exercise, failure
+from minigrad.course.outcomes import Report
+from minigrad.course.verdict import Evidence, Verdict
+
+
+class ValueExercise(Exercise):
+    """The answer is a number, a sequence, a word, or a dict of them with credit for each key.
+
+    A verdict never gives the right value away.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        reference: Any = None,
+        *,
+        rtol: float = 0.01,
+        atol: float = 1e-12,
+        **common: Any,
+    ) -> None:
+        super().__init__(name, reference, **common)
+        self._tolerance = rtol, atol
+
+    def _request(self, seed: int) -> dict[str, Any]:
+        return {"kind": "value", "probes": [None]}
+
+    def _judge(self, report: Report, seed: int) -> Verdict:
+        (outcome,), expected = report.outcomes, self._expected(seed)[0].value
+        got = outcome.value
+        if self._same(got, expected):
+            return Verdict("passed", f"Yes: `{plain.show(got)}`.", 1.0)
+        mistake = next((m for m in self._mistakes if self._same(got, m.answer)), None)
+        if not (isinstance(expected, dict) and isinstance(got, dict)):
+            return failure(mistake, self._complaint(got, expected))
+        right = {key: self._same(got.get(key), value) for key, value in expected.items()}
+        if missing := [key for key in expected if key not in got]:
+            summary = f"There is no value yet for {_quoted(missing)}."
+        elif extra := [key for key in got if key not in expected]:
+            summary = f"Leave out {_quoted(extra[:5])}: it was not asked for."
+        else:
+            summary = f"Look again at {_quoted([key for key in right if not right[key]])}."
+        return failure(
+            mistake,
+            summary,
+            fraction=sum(right.values()) / len(expected.keys() | got.keys()),
+            _evidence=Evidence(matched=tuple((str(key), ok) for key, ok in right.items())),
+        )
+
+    def _same(self, got: Any, expected: Any) -> bool:
+        return plain.agree(_tidy(got), _tidy(expected), *self._tolerance)
+
+    def _complaint(self, got: Any, expected: Any) -> str:
+        if _form(got) != _form(expected):
+            return f"`{self.name}` should be {_form(expected)}."
+        if plain.agree(got, expected, 5 * self._tolerance[0], 0):
+            return f"`{plain.show(got)}` is close. Keep more digits as you work."
+        return f"`{plain.show(got)}` is not it."
+
+
+def _tidy(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _tidy(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_tidy(item) for item in value]
+    return value.strip().casefold() if isinstance(value, str) else value
+
+
+def _form(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"a dict with the keys {_quoted(list(value))}"
+    if isinstance(value, str):
+        return "a word in quotes"
+    numbers = plain.as_numbers(value)
+    if numbers is None:
+        return "a list" if isinstance(value, list | tuple) else "something else"
+    return "a list or tuple of numbers" if numbers.ndim else "a single number"
+
+
+def _quoted(keys: list[Any]) -> str:
+    return ", ".join(f"`{str(key)[:40]}`" for key in keys)

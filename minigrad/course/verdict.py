@@ -1,0 +1,103 @@
+"""The outcome of a check, and how it is shown."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from minigrad.course import cards
+from minigrad.course.curves import Curves
+
+if TYPE_CHECKING:
+    from minigrad_visual import Stepper
+
+HEADINGS = {
+    "passed": ("✓", "Correct"),
+    "failed": ("✗", "Not yet"),
+    "unanswered": ("○", "Waiting for your answer"),
+}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a verdict can show beside its diagnosis."""
+
+    matched: tuple[tuple[str, bool], ...] = ()
+    case_caption: str = ""
+    case: tuple[tuple[str, str], ...] = ()
+    curves: Curves | None = None
+    stepper: "Callable[[], Stepper] | None" = None
+    stepper_caption: str = ""
+    hints: tuple[str, ...] = ()
+    solution: str | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """What a check found. It is true when the answer passed.
+
+    `summary` and `notes` quote no probe, so they may be shown to a student whose work was checked
+    on hidden ones. `message` adds the smallest failing input.
+    """
+
+    status: Literal["passed", "failed", "unanswered"]
+    summary: str
+    fraction: float = 0.0
+    mistake: str | None = None
+    mistake_title: str | None = None
+    notes: tuple[str, ...] = ()
+    _evidence: Evidence = field(default=Evidence(), compare=False)
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "passed"
+
+    @property
+    def message(self) -> str:
+        lines = [self.summary, *self.notes]
+        if self._evidence.case:
+            lines.append(f"{self._evidence.case_caption}:")
+            lines += [f"  {name}: {text}" for name, text in self._evidence.case]
+        return "\n".join(lines)
+
+    def stepper(self) -> "Stepper | None":
+        """The learner's rule or walk on a public example, opened where it goes wrong."""
+        return self._evidence.stepper() if self._evidence.stepper else None
+
+    def to_html(self) -> str:
+        """A self-contained fragment for a feedback page, without probes, hints or solution."""
+        return self._card("", "")
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        return f"{self._heading()}. {self.message}"
+
+    def _heading(self) -> str:
+        heading = HEADINGS[self.status][1]
+        return f"{heading}: you {self.mistake_title}" if self.mistake_title else heading
+
+    def _card(self, details: str, footer: str) -> str:
+        text = cards.paragraph(self.summary)
+        text += "".join(cards.paragraph(f"Note: {note}") for note in self.notes)
+        curves = self._evidence.curves.to_svg() if self._evidence.curves else ""
+        body = f'<div class="mg-body"><div>{text}{details}</div>{curves}</div>{footer}'
+        return cards.card(self.status, HEADINGS[self.status][0], self._heading(), body)
+
+    def _repr_html_(self) -> str:
+        evidence, details = self._evidence, ""
+        if evidence.matched and not self.passed:
+            details += cards.caption("What matched") + cards.chips(evidence.matched)
+        if evidence.case:
+            details += cards.caption(evidence.case_caption) + cards.rows(evidence.case)
+        footer = cards.folded_help(() if self.passed else evidence.hints, evidence.solution)
+        if evidence.stepper:
+            footer += cards.caption(evidence.stepper_caption)
+        return self._card(details, footer)
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+
+        display(cards.Card(repr(self), self._repr_html_()))
+        if (stepper := self.stepper()) is not None:
+            display(stepper)

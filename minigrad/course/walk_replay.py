@@ -1,0 +1,92 @@
+"""A learner's walk as a trace, so that the stepper plays their order and their sums."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import minigrad as mg
+from minigrad.course.walk_nodes import Node, Plan, plan_of, record
+from minigrad.trace import Step, Trace
+
+if TYPE_CHECKING:
+    from minigrad_visual import Stepper
+
+Events = Sequence[tuple[str, int, float]]
+
+
+def replay(backward: Callable[[Node], Any], loss: mg.Tensor) -> "Stepper":
+    """Run your own `backward` on the graph behind `loss`, and watch what it did."""
+    trace = mg.trace(loss)
+    return show(trace, record(backward, plan_of(trace)[0])["events"])
+
+
+def show(trace: Trace, events: Events, at_fault: bool = False) -> "Stepper":
+    from minigrad_visual import Stepper
+
+    walked = as_trace(trace, events)
+    start = sum(step.kind == "forward" for step in walked.steps)
+    step = _first_fault(trace, walked) if at_fault else start
+    return Stepper(walked, step=min(step, len(walked.steps) - 1))
+
+
+def as_trace(trace: Trace, events: Events) -> Trace:
+    plan, ids = plan_of(trace)
+    edges = [[s for s in trace.steps if s.kind == "backward" and s.node == i] for i in ids]
+    seed = next(step for step in trace.steps if step.kind == "seed")
+    steps = [step for step in trace.steps if step.kind == "forward"]
+    held: dict[int, np.ndarray] = {}
+    in_flight: list[Step] = []
+    for kind, index, number in _with_writes(plan, events):
+        value, node_id = np.array(number), ids[index]
+        if kind == "send":
+            # Newest first, because a recursive walk delivers its latest send before older ones.
+            in_flight[:0] = [
+                replace(edge, upstream=value, contribution=np.array(number * slope))
+                for edge, (_, slope) in zip(edges[index], plan[index][1], strict=True)
+            ]
+            continue
+        arrived = next((i for i, step in enumerate(in_flight) if step.target == node_id), None)
+        if arrived is not None:
+            steps.append(replace(in_flight.pop(arrived), before=held.get(node_id), after=value))
+        elif node_id == seed.node and number:
+            steps.append(replace(seed, contribution=value, after=value))
+        elif not number:
+            continue  # Clearing a gradient before the walk is no step of it.
+        held[node_id] = value
+    nodes = tuple(replace(node, grad=held.get(node.id)) for node in trace.nodes)
+    return replace(trace, nodes=nodes, steps=tuple(steps))
+
+
+def keeps_own_sums(plan: Plan, events: Events) -> bool:
+    """Whether the walk adds up in a dict of its own, and sets `.grad` only at the end."""
+    sends = [i for i, (kind, index, _) in enumerate(events) if kind == "send" and plan[index][1]]
+    early = events[: sends[-1]] if sends else ()
+    return any(events[i][2] for i in sends[1:]) and not any(
+        kind == "write" and number and index < len(plan) - 1 for kind, index, number in early
+    )
+
+
+def _with_writes(plan: Plan, events: Events) -> Events:
+    if not keeps_own_sums(plan, events):
+        return events
+    sends = [event for event in events if event[0] == "send"]
+    sums = [0.0] * len(plan)
+    result = [("write", len(plan) - 1, sends[0][2])]
+    for send in sends:
+        result.append(send)
+        for target, slope in plan[send[1]][1]:
+            sums[target] += send[2] * slope
+            result.append(("write", target, sums[target]))
+    return result
+
+
+def _first_fault(true: Trace, walked: Trace) -> int:
+    """The first step that sends an unfinished gradient, or does not add what it delivers."""
+    for position, step in enumerate(walked.steps):
+        if step.kind == "backward":
+            total = step.contribution + (0 if step.before is None else step.before)  # type: ignore[operator]
+            if not np.allclose([step.upstream, step.after], [true.nodes[step.node].grad, total]):  # type: ignore[arg-type]
+                return position
+    return len(walked.steps) - 1

@@ -1,0 +1,223 @@
+"""The exercise of writing backward() itself.
+
+Two wrong walks with the same fault give different numbers if one takes inputs from the left and
+the other from the right. So a walk's mistake is read from what it did, not from its totals.
+"""
+
+from collections import Counter
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+import minigrad as mg
+from minigrad.course import plain, walk_replay
+from minigrad.course.exercise import Exercise, alike, failure
+from minigrad.course.mistakes import Mistake
+from minigrad.course.outcomes import Outcome, Report, describe
+from minigrad.course.verdict import Evidence, Verdict
+from minigrad.course.walk_nodes import MAX_EVENTS, Node, Plan, plan_of
+from minigrad.course.walk_replay import Events
+from minigrad.trace import Trace
+
+TOLERANCE = 1e-9, 1e-12
+EXAMPLE = "uneven fork"
+EXTREMES = {
+    "long chain": "It fails on a chain of 2,000 nodes. Python allows about 1,000 nested calls, "
+    "which is why real engines use a loop and a stack of their own.",
+    "ladder": "It cannot finish 30 forks in a row, which make a billion paths. Sending each "
+    "node's gradient once, when it is complete, takes 30 sends.",
+}
+
+
+def _backward(loss: Node) -> None:
+    nodes, stack = {loss}, [loss]
+    while stack:
+        fresh = set(stack.pop().inputs) - nodes
+        nodes |= fresh
+        stack += fresh
+    loss.grad = 1.0
+    for node in sorted(nodes, key=lambda node: -node._index):
+        for target, contribution in node.send_back(node.grad):
+            target.grad += contribution
+
+
+@cache
+def _example() -> Trace:
+    a = mg.tensor(1.0, requires_grad=True, name="a")
+    b = 2 * a
+    d = 3 * b
+    e = 11 * d
+    c = 5 * b + 7 * e
+    b.name, c.name, d.name, e.name = "b", "c", "d", "e"
+    trace = mg.trace(c)
+    # The only source line to be found is the one that called the check.
+    return replace(trace, nodes=tuple(replace(node, source=None) for node in trace.nodes))
+
+
+def _graphs(seed: int) -> dict[str, Plan]:
+    rng = np.random.default_rng(seed)
+
+    def plan(*inputs: list[int]) -> Plan:
+        slopes = [-7.0, -5.0, -3.0, 2.0, 4.0, 6.0]
+        return [
+            ("abcdefgh"[index], [(i, float(rng.choice(slopes))) for i in sources])
+            for index, sources in enumerate([[], *inputs])
+        ]
+
+    return {
+        "chain": plan([0], [1], [2]),
+        "two inputs": plan([], [0, 1], [2]),
+        "one input used twice": plan([0], [1, 1]),
+        "even fork": plan([0], [1], [1], [2, 3]),
+        EXAMPLE: plan_of(_example())[0],
+        "long branch first": plan([0], [1], [2], [3, 1]),
+        "short branch first": plan([0], [1], [2], [1, 3]),
+        "tangle": plan([], [0, 1], *([i, int(rng.integers(i))][:: (-1) ** i] for i in range(2, 7))),
+        "long chain": [("a", []), *(("b", [(i, -1.0)]) for i in range(2_000))],
+        "ladder": [("a", []), *(("b", [(i, 0.25), (i, 0.75)]) for i in range(30))],
+    }
+
+
+class WalkExercise(Exercise):
+    """The answer is `backward(loss)`, which must leave each `Node` its gradient in `.grad`.
+
+    The reference, the graphs and the known mistakes are built in.
+    """
+
+    def __init__(self, name: str, **common: Any) -> None:
+        super().__init__(name, _backward, **common)
+
+    def _request(self, seed: int) -> dict[str, Any]:
+        return {"kind": "walk", "probes": [plain.encode(plan) for plan in _graphs(seed).values()]}
+
+    def _is_starter(self, report: Report, seed: int) -> bool:
+        return self._acts_like(self._starter, report, seed)
+
+    def _acts_like(self, answer: Any, report: Report, seed: int) -> bool:
+        counted = len(report.outcomes) - len(EXTREMES)
+        got = [_totals(outcome) for outcome in report.outcomes[:counted]]
+        other = [_totals(outcome) for outcome in self._outcomes(answer, seed)[:counted]]
+        return alike(got, other, *TOLERANCE)
+
+    def _judge(self, report: Report, seed: int) -> Verdict:
+        graphs = _graphs(seed)
+        got = dict(zip(graphs, report.outcomes, strict=True))
+        true = {
+            name: _totals(o).value for name, o in zip(graphs, self._expected(seed), strict=True)
+        }
+        events = {name: _events(got[name], len(plan)) for name, plan in graphs.items()}
+        if not any(events.values()) and not any(outcome.error for outcome in got.values()):
+            return self._unanswered()
+        right = {
+            name: plain.agree(_totals(got[name]).value, true[name], *TOLERANCE) for name in graphs
+        }
+        counted = [name for name in graphs if name not in EXTREMES]
+        wrong = [name for name in counted if not right[name]]
+        if not wrong:
+            notes = tuple(note for name, note in EXTREMES.items() if not right[name])
+            summary = f"Every node of all {len(counted)} graphs gets its true gradient."
+            return Verdict("passed", summary, 1.0, notes=notes)
+
+        faults = [_faults(graphs[name], events[name]) for name in wrong]
+        shared = [Mistake(fault, None) for fault in faults[0] if all(fault in f for f in faults)]
+        known = [m for m in self._mistakes if self._acts_like(m.answer, report, seed)] + shared
+        smallest = min(wrong, key=lambda name: len(graphs[name]))
+        stepper = None
+        if events[EXAMPLE] and not right[EXAMPLE]:
+            stepper = partial(walk_replay.show, _example(), events[EXAMPLE], at_fault=True)
+        return failure(
+            known[0] if known else None,
+            describe([(_totals(got[name]), true[name]) for name in wrong], len(counted)),
+            fraction=1 - len(wrong) / len(counted),
+            _evidence=Evidence(
+                matched=tuple((name, right[name]) for name in counted),
+                case_caption="The smallest graph that fails",
+                case=_case(graphs[smallest], _totals(got[smallest]), true[smallest]),
+                stepper=stepper,
+                stepper_caption="Below is your own walk, at the first step that goes wrong.",
+            ),
+        )
+
+
+def _totals(outcome: Outcome) -> Outcome:
+    return Outcome(outcome.value.get("grads")) if isinstance(outcome.value, dict) else outcome
+
+
+def _events(outcome: Outcome, nodes: int) -> Events:
+    """The well-formed events of a walk."""
+    events = outcome.value.get("events") if isinstance(outcome.value, dict) else None
+    kept = []
+    for event in events[:MAX_EVENTS] if isinstance(events, list) else ():
+        match event:
+            case ("send" | "write" as kind, int(index), float(number)) if 0 <= index < nodes:
+                kept.append((kind, index, number))
+    return kept
+
+
+def _faults(plan: Plan, events: Events) -> list[str]:
+    """The ids of the mistakes that a walk shows, the most basic first."""
+    sends = [(index, dy) for kind, index, dy in events if kind == "send" and plan[index][1]]
+    if not sends:
+        return []
+    order = [index for index, _ in sends]
+    ops = [index for index, (_, edges) in enumerate(plan) if edges]
+    # Each pair of a node and a node that uses it, as their places in the order of sending.
+    places = [
+        (order.index(source), order.index(user))
+        for user in set(order)
+        for source, _ in plan[user][1]
+        if source in order
+    ]
+    early = [source < user for source, user in places]
+    once_each = sorted(order) == ops
+    signs = {
+        "seed-missing": not any(number for _, _, number in events),
+        "not-reversed": once_each and bool(early) and all(early),
+        "dy-ignored": len(sends) > 1 and all(dy == 1 for _, dy in sends),
+        "overwritten": _overwrites(plan, events),
+        "sent-twice": _resends_totals(events, Counter(order)),
+        "sent-too-early": once_each and any(early),
+    }
+    return [mistake for mistake, shown in signs.items() if shown]
+
+
+def _overwrites(plan: Plan, events: Events) -> bool:
+    """Whether every write is one bare contribution, even where a node has received several."""
+    received: dict[int, list[float]] = {}
+    for kind, index, number in events:
+        if kind == "send":
+            for target, slope in plan[index][1]:
+                received.setdefault(target, []).append(number * slope)
+        elif index in received and not np.isclose(received[index], number).any():
+            return False
+    writes = Counter(index for kind, index, _ in events if kind == "write")
+    return any(len(shares) > 1 and writes[index] for index, shares in received.items())
+
+
+def _resends_totals(events: Events, sends: Counter[int]) -> bool:
+    """Whether some node sends more than once, and each time all that it holds."""
+    held: dict[int, float] = {}
+    for kind, index, number in events:
+        if kind == "write":
+            held[index] = number
+        elif number != held.get(index, number):
+            return False
+    return max(sends.values()) > 1
+
+
+def _case(plan: Plan, got: Outcome, true: np.ndarray) -> tuple[tuple[str, str], ...]:
+    names = [name for name, _ in plan]
+    formulas = "; ".join(
+        f"{name} = " + " + ".join(f"{slope:g}{names[i]}" for i, slope in edges).replace("+ -", "- ")
+        for name, edges in plan
+        if edges
+    )
+
+    def listed(grads: np.ndarray) -> str:
+        return ", ".join(f"{name}: {grad + 0:g}" for name, grad in zip(names, grads, strict=True))
+
+    grads = plain.as_numbers(got.value)
+    yours = got.rows() if grads is None or grads.shape != true.shape else [("yours", listed(grads))]
+    return (("graph", formulas), *yours, ("expected", listed(true)))
