@@ -98,8 +98,8 @@ class RuleExercise(Exercise):
             specs = [spec for spec in specs if is_smooth(kernel, self._probe(spec, np.ones))]
         if not specs:
             raise ValueError(
-                f"Found no input on which {kernel.name} gives smooth, finite floats, so there is no "
-                f"gradient to check. If it needs particular shapes or attributes, give some: "
+                f"Found no input on which {kernel.name} gives smooth, finite floats, so there is "
+                f"no gradient to check. If it needs particular shapes or attributes, give some: "
                 f"probes=[{{{kernel.inputs[0]!r}: np.array([0.5, -2.0]), 'axis': 0}}]."
             )
         if self._extremes is None:

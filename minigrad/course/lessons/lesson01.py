@@ -52,6 +52,7 @@ EXERCISES = [
             # change in the loss = slope × change in w. Turning w down is a negative change.
             change = -4 * -0.002
         """,
+        rtol=1e-3,
         mistakes=[
             Mistake(
                 "sign-lost",
@@ -59,6 +60,7 @@ EXERCISES = [
                 "The size is right. But if turning `w` up lowers the loss, what does turning it "
                 "down do?",
             ),
+            Mistake("forward-value", 4.008, "That is the new loss. By how much did it change?"),
             *(Mistake("slope-for-change", slope) for slope in (4, -4)),
             *(Mistake("reciprocal", value) for value in (0.0005, -0.0005, 2000, -2000)),
         ],

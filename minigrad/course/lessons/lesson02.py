@@ -26,7 +26,7 @@ EXERCISES = [
             Mistake(
                 "x-y-swapped",
                 {"dy": 4, "dx": 12},
-                "The slope of `y ** 2` is `2 * y`, and you took it at 2, which is `x`. What is `y`?",
+                "The slope of `y ** 2` is `2 * y`, and you took it at 2, which is `x`.",
             ),
         ],
         hints=[

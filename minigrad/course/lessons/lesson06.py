@@ -128,7 +128,6 @@ EXERCISES = [
             ),
         ],
         hints=[
-            "If the node is in `seen`, there is nothing to do. Otherwise, add it to `seen`.",
             "Its inputs must be on the list before it, and `visit` is the way to get them there.",
             "So `order.append(node)` is the last line, after a loop over `node.inputs`.",
         ],

@@ -1,0 +1,34 @@
+import numpy as np
+
+
+def put_back(f, point, h=1e-6):
+    before, slopes = f(point), []
+    for i in range(len(point)):
+        point[i] += h
+        slopes.append((f(point) - before) / h)
+        point[i] -= h
+    return slopes
+
+
+def both_ways(f, point):
+    return np.array([(f(point + d) - f(point - d)) / 2e-5 for d in 1e-5 * np.eye(len(point))])
+
+
+RIGHT = {
+    "change": [0.008, 8e-3, 0.008004],
+    "slope": [
+        lambda f, x, h=1e-5: 0.5 * (f(x + h) - f(x - h)) / h,
+        lambda g, at, step: (g(at + step / 2) - g(at - step / 2)) / step,
+    ],
+    "slopes": [{"b": 3.0, "a": 5.0}],
+    "gradient": [put_back, both_ways],
+}
+WRONG = {
+    "change": [("forward-value", 4.008004), (None, "up")],
+    "slope": [
+        ("one-sided", lambda f, x, h: (f(h + x) - f(x)) * (1 / h)),
+        (None, lambda f, x, h: f(x + h) - f(x - h) / (2 * h)),
+    ],
+    "slopes": [(None, {"a": 5, "b": ...})],
+    "gradient": [(None, lambda f, point: put_back(f, point)[:-1])],
+}

@@ -1,0 +1,85 @@
+"""Every notebook on a fresh kernel: as handed out, and with its worked solutions."""
+
+import json
+import re
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from tests.course.shipped import NOTEBOOKS, NUMBERS, exercises
+
+LESSONS = NOTEBOOKS[1:]
+REPORT = """
+import json as _json, psutil as _psutil
+_verdicts = lesson._verdicts if "lesson" in dir() else {}
+print(_json.dumps({
+    "statuses": {name: verdict.status for name, verdict in _verdicts.items()},
+    "messages": [verdict.message for verdict in _verdicts.values()],
+    "memory": _psutil.Process().memory_info().rss,
+}))
+"""
+
+
+def by_name(paths):
+    return pytest.mark.parametrize("path", paths, ids=lambda path: path.stem)
+
+
+def run(notebook, folder):
+    """Run every cell, insist on a clean run, and return what the checks found."""
+    notebook.cells.append(nbformat.v4.new_code_cell(REPORT))
+    client = NotebookClient(notebook, timeout=300, store_widget_state=False)
+    client.execute(cwd=str(folder))
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert [output.text for output in outputs if output.get("name") == "stderr"] == []
+    assert [output for output in outputs if output.output_type == "error"] == []
+    report = json.loads(outputs[-1].text)
+    assert report["memory"] < 1e9
+    return report
+
+
+def test_there_are_twelve_lessons_and_the_map_links_to_each():
+    assert [path.name[:2] for path in LESSONS] == NUMBERS == [f"{n:02d}" for n in range(1, 13)]
+    text = NOTEBOOKS[0].read_text(encoding="utf-8")
+    assert [path.name for path in LESSONS if f"({path.name})" not in text] == []
+
+
+@by_name(NOTEBOOKS)
+def test_a_notebook_is_clean_versioned_and_links_onward(path):
+    notebook = nbformat.read(path, as_version=4)
+    nbformat.validate(notebook)
+    number = int(path.name[:2])
+    assert notebook.metadata.minigrad == {"format": 1, "lesson": number}
+    assert "widgets" not in notebook.metadata
+    assert not any(cell.get("outputs") or cell.get("execution_count") for cell in notebook.cells)
+    text = "\n".join(cell.source for cell in notebook.cells)
+    assert "On Binder nothing is kept" in text
+    assert (f"course.lesson({number})" if number else "course.binder_notice()") in text
+    assert "By the end you can" in text or number == 0
+    for target in re.findall(r"\]\((\S+\.ipynb)\)", text):
+        assert (path.parent / target).exists(), target
+    assert f"({(number + 1) % 13:02d}-" in notebook.cells[-1].source
+
+
+def test_the_start_notebook_runs(tmp_path):
+    notebook = nbformat.read(NOTEBOOKS[0], as_version=4)
+    run(notebook, tmp_path)
+    first = next(cell for cell in notebook.cells if cell.cell_type == "code")
+    assert any("application/vnd.jupyter.widget-view+json" in out.data for out in first.outputs)
+
+
+@by_name(LESSONS)
+def test_a_fresh_lesson_runs_and_waits_calmly(path, tmp_path):
+    report = run(nbformat.read(path, as_version=4), tmp_path)
+    waiting = dict.fromkeys(exercises(path.name[:2]), "unanswered")
+    assert report["statuses"] == waiting, report["messages"]
+
+
+@by_name(LESSONS)
+def test_a_solved_lesson_passes_every_check(path, tmp_path):
+    notebook, found = nbformat.read(path, as_version=4), exercises(path.name[:2])
+    cells = {cell.id: cell for cell in notebook.cells}
+    for name, exercise in found.items():
+        cells[f"answer-{name}"].source = exercise.solution().text
+    report = run(notebook, tmp_path)
+    assert report["statuses"] == dict.fromkeys(found, "passed"), report["messages"]
