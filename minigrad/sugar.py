@@ -237,7 +237,7 @@ class Sugar:
     __or__, __ror__ = _operator("LogicalOr"), _operator("LogicalOr", swap=True)
     __lt__, __le__ = _operator("Less"), _operator("LessEqual")
     __gt__, __ge__ = _operator("Greater"), _operator("GreaterEqual")
-    __eq__, __ne__ = _equality("Equal"), _equality("NotEqual")  # type: ignore[assignment]
+    __eq__, __ne__ = _equality("Equal"), _equality("NotEqual")
     __hash__ = object.__hash__
     __iadd__, __isub__ = _in_place("Add", "+"), _in_place("Sub", "-")
     __imul__, __itruediv__ = _in_place("Multiply", "*"), _in_place("RealDiv", "/")

@@ -41,7 +41,8 @@ class _Pass:
             outer.peeks.extend(peeks)
         if has_aux and not (isinstance(result, (tuple, list)) and len(result) == 2):
             raise TypeError(f"{what} with has_aux=True needs f to return a pair (output, aux).")
-        result, self._aux = result if has_aux else (result, None)
+        self._aux: Any = result[1] if has_aux else None
+        result = result[0] if has_aux else result
         if result is None:
             raise TypeError(f"{what}: the function returned None. Is a `return` missing?")
         leaves, self.out_structure = tree.flatten(result)

@@ -7,10 +7,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numba
+import numba.extending
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
+
+njit: Any = numba.njit
+intrinsic: Any = numba.extending.intrinsic
 
 # The default error model raises on 1/0, which stops vectorising. Full fastmath would break NaN;
 # "contract" only lets a multiply and an add become one instruction.
@@ -18,7 +20,7 @@ OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "no
 
 # A function for compiled code only. It is pasted into each loop that calls it, which can then be
 # vectorised as a whole.
-inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
+inlined = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
 
 
 def compiled(function: Any, signature: Any, announce: Callable[[], None] | None = None) -> Any:
@@ -30,9 +32,9 @@ def compiled(function: Any, signature: Any, announce: Callable[[], None] | None 
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     function.__qualname__ = f"{function.__name__}_{hashlib.sha256(sources).hexdigest()[:12]}"
     try:
-        dispatcher = numba.njit(cache=True, **OPTIONS)(function)
+        dispatcher = njit(cache=True, **OPTIONS)(function)
     except RuntimeError:  # there is no folder to write a cache in
-        dispatcher = numba.njit(**OPTIONS)(function)
+        dispatcher = njit(**OPTIONS)(function)
     with numba.core.event.install_listener("numba:compile", _Announcer(announce)):
         return dispatcher.compile(signature)
 

@@ -82,8 +82,10 @@ class Module:
 
     def train(self, mode: bool = True) -> Self:
         """Switch dropout on, here and in every child."""
-        for module in (self, *(m for _, m in self._walk() if isinstance(m, Module))):
-            module.training = mode
+        self.training = mode
+        for _, member in self._walk():
+            if isinstance(member, Module):
+                member.training = mode
         return self
 
     def eval(self) -> Self:

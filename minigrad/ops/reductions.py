@@ -17,6 +17,8 @@ from minigrad.tensor import Tensor, apply
 if TYPE_CHECKING:
     from minigrad.backward import Saved
 
+_add_up: Any = np.add.reduce  # np.sum, without its microseconds of checks
+
 
 def reduced_axes(axis: Axis, ndim: int) -> tuple[int, ...]:
     """The axes that `axis` names, counted from 0."""
@@ -52,8 +54,8 @@ def sum(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
 
 def _sum(x: Any, axis: Axis = None, keepdims: bool = False) -> Any:
     if x.dtype == np.float32:  # a million float32 additions in a row can be 1% off
-        return np.add.reduce(x, axis, np.float64, None, keepdims).astype(np.float32)
-    return np.add.reduce(x, axis, None, None, keepdims)
+        return _add_up(x, axis, np.float64, None, keepdims).astype(np.float32)
+    return _add_up(x, axis, None, None, keepdims)
 
 
 define(

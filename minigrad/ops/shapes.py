@@ -193,7 +193,7 @@ def _concat_grad(dy: Tensor, saved: Saved) -> dict[str, Callable[[], Tensor]]:
     shapes = saved.shapes
     ends = itertools.accumulate((shape[saved.axis] for shape in shapes.values()), initial=0)
     return {
-        name: partial(operator.getitem, dy, _along(saved.axis, slice(*span)))
+        name: partial(dy.__getitem__, _along(saved.axis, slice(*span)))
         for name, span in zip(shapes, itertools.pairwise(ends), strict=True)
     }
 
@@ -218,7 +218,7 @@ define(
     inputs=("x*",),
     formula=r"\operatorname{stack}($rest)",
     grad=lambda dy, saved: {
-        name: partial(operator.getitem, dy, _along(saved.axis, i))
+        name: partial(dy.__getitem__, _along(saved.axis, i))
         for i, name in enumerate(saved.shapes)
     },
 )
