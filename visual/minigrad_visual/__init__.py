@@ -1,5 +1,6 @@
 """Widgets for watching gradients in Jupyter. The public names are those in `__all__`."""
 
 from minigrad_visual.stepper import Stepper
+from minigrad_visual.training import TrainingView
 
-__all__ = ["Stepper"]
+__all__ = ["Stepper", "TrainingView"]
