@@ -25,7 +25,8 @@ def to_array(
     if isinstance(data, mg.Tensor):
         value = data._read()
         wanted = choose_dtype(value.dtype, dtype, floats, what)
-        return value if wanted == value.dtype else mg.cast(data.detach(), wanted)._value
+        ready = wanted == value.dtype and not getattr(value, "weak", False)  # see jit.tape.Traced
+        return value if ready else mg.cast(data.detach(), wanted)._value
     if isinstance(data, (list, tuple)) and MODE.get().recording and _holds_gradient(data):
         raise TypeError(
             f"{what} got a list that holds tensors, and copying their numbers would lose their "

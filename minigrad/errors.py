@@ -226,7 +226,7 @@ def check_replaceable(t: Tensor, value: Any) -> None:
             "Reshape the new numbers, or make a new tensor."
         )
     if tape := MODE.get().tape:
-        tape.note_write(t, value)
+        tape.note_write(t)
 
 
 def check_new_grad(t: Tensor, grad: Any) -> None:

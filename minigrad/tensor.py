@@ -85,7 +85,7 @@ class Tensor(Sugar):
         errors.check_replaceable(self, value)
         self._value = value
         if old := self._node:
-            self._node = Node(tick(), value.shape, value.dtype, old.tracked, old.source, value)
+            self._node = Node(old.index, value.shape, value.dtype, old.tracked, old.source, value)
             self._node.sink, self._node.name = old.sink, old.name
 
     def _as_node(self) -> Node:

@@ -51,6 +51,14 @@ def leaves_like(structure: Structure, nest: Any) -> list[Any]:
     ]
 
 
+def paths(nest: Any) -> list[str]:
+    """How to reach each leaf, such as `['w'][0]`."""
+    if isinstance(nest, (dict, list, tuple)):
+        items = nest.items() if isinstance(nest, dict) else enumerate(nest)
+        return [f"[{key!r}]{path}" for key, item in items for path in paths(item)]
+    return [] if nest is None else [""]
+
+
 def _outline(nest: Any, leaves: list[Any]) -> Structure:
     if isinstance(nest, dict):
         keys, items = tuple(nest), nest.values()

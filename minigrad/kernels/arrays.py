@@ -71,7 +71,10 @@ def erfc(x: Any) -> Any:
 
 def warm_up() -> None:
     """Compile everything that numba will be asked for, which fills its cache."""
+    from minigrad.kernels import machine
+
     for dtype in (np.float64, np.float32):
+        machine.load(np.dtype(dtype))
         x = np.zeros(LARGE, dtype)
         elu_grad(asinh(x), elu(x))
         hypot(x, hypot(x, x[0]))

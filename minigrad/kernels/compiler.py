@@ -20,7 +20,9 @@ OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "no
 
 # A function for compiled code only. It is pasted into each loop that calls it, which can then be
 # vectorised as a whole.
-inlined = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
+_INNER = {**OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+inlined = njit(forceinline=True, **_INNER)
+reordered = njit(**{**_INNER, "fastmath": {"reassoc"}})  # may add in any order, so sums vectorise
 
 
 def compiled(function: Any, signature: Any, announce: Callable[[], None] | None = None) -> Any:
@@ -82,3 +84,29 @@ def use_wide_vectors(context: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(), emit
+
+
+@intrinsic
+def pointer(context: Any, address: Any, like: Any) -> Any:
+    """The memory at `address`, to be indexed as numbers of the same type as `like`."""
+    result = types.CPointer(types.unliteral(like))
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.inttoptr(args[0], context.get_value_type(result))
+
+    return result(types.int64, like), emit
+
+
+@intrinsic
+def call_with_pointers(context: Any, function: Any, addresses: Any) -> Any:
+    """Call the C function at one address with a tuple of others."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        void = context.get_value_type(types.voidptr)
+        values = [builder.extract_value(args[1], i) for i in range(len(addresses))]
+        kind = ir.FunctionType(ir.VoidType(), [void] * len(values))
+        callee = builder.inttoptr(args[0], kind.as_pointer())
+        builder.call(callee, [builder.inttoptr(value, void) for value in values])
+        return context.get_dummy_value()
+
+    return types.none(types.int64, addresses), emit

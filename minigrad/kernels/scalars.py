@@ -164,3 +164,21 @@ def hypot(a: float, b: float) -> float:
     p, q = a * _two_to(shift), b * _two_to(shift)
     y = math.sqrt(p * p + q * q) * _two_to(-shift)
     return choose((a == math.inf) | (b == math.inf), math.inf, y)  # even beside a NaN
+
+
+# These work in either float type. As in NumPy, NaN goes in and comes out.
+
+
+@inlined
+def maximum(a: float, b: float) -> float:
+    return choose((a > b) | (a != a), a, b)
+
+
+@inlined
+def minimum(a: float, b: float) -> float:
+    return choose((a < b) | (a != a), a, b)
+
+
+@inlined
+def step(x: float, alpha: float) -> float:
+    return choose(x > 0.0, 1.0, choose(x != x, x, alpha))

@@ -48,7 +48,11 @@ def flat(dy: Tensor, saved: Saved) -> dict[str, Callable[[], Tensor]]:
 
 
 def private_kernel(
-    name: str, forward: Callable[..., Any], inputs: tuple[str, ...], grad: GradFunc
+    name: str,
+    forward: Callable[..., Any],
+    inputs: tuple[str, ...],
+    grad: GradFunc,
+    inputs_to_save: tuple[str, ...] = (),
 ) -> Kernel:
     """An op that stays out of the registry, and so carries its rule with it."""
-    return Kernel(name, forward, inputs, builtin=True, rule=GradConfig(name, grad))
+    return Kernel(name, forward, inputs, builtin=True, rule=GradConfig(name, grad, inputs_to_save))

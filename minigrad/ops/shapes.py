@@ -218,8 +218,7 @@ define(
     inputs=("x*",),
     formula=r"\operatorname{stack}($rest)",
     grad=lambda dy, saved: {
-        name: partial(dy.__getitem__, _along(saved.axis, i))
-        for i, name in enumerate(saved.shapes)
+        name: partial(dy.__getitem__, _along(saved.axis, i)) for i, name in enumerate(saved.shapes)
     },
 )
 

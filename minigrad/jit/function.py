@@ -1,0 +1,242 @@
+"""`jit` itself: finds the program for a call's arguments, tracing one if there is none."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad import tree
+from minigrad.convert import FLOAT32, FLOAT64, to_array
+from minigrad.graph import Node, Sink, history, tick
+from minigrad.jit.guards import Guards
+from minigrad.jit.tape import Tape
+from minigrad.mode import MODE, Mode, using
+from minigrad.operands import as_tensor
+from minigrad.ops.define import private_kernel
+from minigrad.tensor import Tensor, record, wrap
+from minigrad.transforms import vjp
+
+if TYPE_CHECKING:
+    from minigrad.jit.program import Program
+
+MOST_PROGRAMS = 32  # for each function; the one unused for longest goes first
+_NUMERIC = (Tensor, np.ndarray, np.generic, float, int)
+
+
+@dataclass(frozen=True)
+class _Static:
+    """An argument that is part of the program: another value means another trace."""
+
+    value: Any
+    kinds: Any  # since 1 == 1.0 == True
+
+
+@dataclass
+class _Entry:
+    program: Program
+    guards: Guards
+    structure: tree.Structure  # of the result
+    fixed: dict[int, Any]  # leaves of the result that are not numbers, by position
+    tracked: list[int]  # positions of the results that need a gradient
+    captures_gradient: bool  # does some result need one for a tensor that is not an argument?
+    last_used: int = 0
+
+
+class Jitted:
+    """A function that runs as a compiled program."""
+
+    def __init__(self, f: Callable[..., Any], static_argnums: tuple[int, ...]) -> None:
+        functools.update_wrapper(self, f, updated=())
+        self._f, self._static = f, static_argnums
+        self._name = getattr(f, "__name__", type(f).__name__)
+        self._entries: dict[Any, _Entry] = {}
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else functools.partial(self, instance)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        mode = MODE.get()
+        if mode.runner or (mode.peeks is not None and mode.recording):
+            return self._f(*args, **kwargs)  # inside jit or grad: it becomes part of that function
+        entry, leaves, structure, values = self._find(args, kwargs, mode)
+        if entry.captures_gradient:
+            warnings.warn(
+                f"mg.jit runs {self._name} op by op, since it captures tensors that need "
+                "gradients. Pass them as arguments, or call it under mg.no_grad().",
+                stacklevel=2,
+            )
+            return self._f(*args, **kwargs)
+        results: list[Any] = list(map(wrap, entry.program.run(values)))
+        for position, leaf in entry.fixed.items():
+            results.insert(position, leaf)
+        if entry.tracked:
+            self._join_graph(entry, results, leaves, structure, mode)
+        return tree.unflatten(entry.structure, results)
+
+    def program(self, *args: Any, **kwargs: Any) -> Program:
+        """The program for these arguments. Print it to read it."""
+        return self._find(args, kwargs, MODE.get())[0].program
+
+    def _find(self, args: Any, kwargs: Any, mode: Mode) -> tuple[_Entry, list[Any], Any, list[Any]]:
+        if self._static:
+            chosen = {i % len(args) for i in self._static if -len(args) <= i < len(args)}
+            args = tuple(_static(x) if i in chosen else x for i, x in enumerate(args))
+        leaves, structure = tree.flatten((args, kwargs) if kwargs else (args,))
+        values, signature = _signature(leaves)
+        key = (structure, mode.recording, *signature, *mode.overrides.values())
+        try:
+            entry = self._entries.get(key)
+        except TypeError as error:
+            raise TypeError(
+                f"mg.jit cannot use an argument of {self._name} ({error}). Pass numbers, arrays, "
+                "tensors, lists, tuples or dicts of them, or something hashable."
+            ) from error
+        if entry is None or not entry.guards.hold():
+            self._entries[key] = entry = self._trace(leaves, structure, values)
+            if len(self._entries) > MOST_PROGRAMS:
+                oldest, _ = min(list(self._entries.items()), key=lambda item: item[1].last_used)
+                self._entries.pop(oldest, None)
+        entry.last_used = tick()
+        return entry, leaves, structure, values
+
+    def _call(self, structure: tree.Structure, leaves: list[Any]) -> Any:
+        plain = [leaf.value if type(leaf) is _Static else leaf for leaf in leaves]
+        args, *keywords = tree.unflatten(structure, plain)
+        return self._f(*args, **(keywords[0] if keywords else {}))
+
+    def _trace(self, leaves: list[Any], structure: tree.Structure, values: list[Any]) -> _Entry:
+        from minigrad.jit.program import Program  # only now: `import minigrad` stays quick
+
+        guards = Guards(
+            self._f, *(x.value if type(x) is _Static else x for x in leaves if not _is_number(x))
+        )
+        outside = tick()
+        tape, numbers = Tape(guards), iter(values)
+        stand_ins = [
+            _stand_in(tape, leaf, next(numbers), outside) if _is_number(leaf) else leaf
+            for leaf in leaves
+        ]
+        with using(tape=tape, runner=tape.record):
+            results, outline = tree.flatten(self._call(structure, stand_ins))
+            fixed = {i: y for i, y in enumerate(results) if not _is_number(y)}
+            tensors = {i: as_tensor(y) for i, y in enumerate(results) if i not in fixed}
+        _refuse_hidden_tensors(self._name, fixed)
+        outputs = [y._value for y in tensors.values()]
+        roots = {i: y._as_node() for i, y in tensors.items() if y.requires_grad}
+        captures = any(n.tracked and n.index < outside for n in history(*roots.values()))
+        del results, tensors
+        guards.finish()
+        program = Program(self._name, self._argument_names(structure, leaves), tape, outputs)
+        recording = MODE.get().recording
+        tracked = list(roots) if recording else []
+        return _Entry(program, guards, outline, fixed, tracked, captures and recording, tick())
+
+    def _argument_names(self, structure: tree.Structure, leaves: list[Any]) -> list[str]:
+        """A name for each traced argument, such as `x` or `params[0]`, for the listing."""
+        args, *keywords = tree.unflatten(structure, leaves)
+        try:
+            named = dict(inspect.signature(self._f).bind(*args, **dict(*keywords)).arguments)
+        except (TypeError, ValueError):
+            named = {}
+        names: dict[int, list[str]] = {}
+        for name, nest in named.items():
+            for path, leaf in zip(tree.paths(nest), tree.flatten(nest)[0], strict=True):
+                names.setdefault(id(leaf), []).append(name + path)
+        return [(names.get(id(x)) or ["argument"]).pop(0) for x in leaves if _is_number(x)]
+
+    def _join_graph(
+        self, entry: _Entry, results: list[Any], leaves: list[Any], structure: Any, mode: Mode
+    ) -> None:
+        """Make each result one op of the tracked arguments, whose rule runs the function again."""
+        live = [i for i, x in enumerate(leaves) if isinstance(x, Tensor) and x.requires_grad]
+        inputs, names = [leaves[i] for i in live], tuple(f"x{k}" for k in range(len(live)))
+        kept = [Tensor(x) if isinstance(x, (Tensor, np.ndarray)) else x for x in leaves]
+
+        def again(position: int, *variables: Tensor) -> Tensor:
+            if not entry.guards.hold():
+                raise RuntimeError(
+                    f"Something that the jitted {self._name} captures has changed since it ran. "
+                    "Run the forward pass again."
+                )
+            chosen = dict(zip(live, variables, strict=True))
+            result = self._call(structure, [chosen.get(i, x) for i, x in enumerate(kept)])
+            return tree.flatten(result)[0][position]
+
+        def grad_func(position: int, dy: Tensor, saved: Any) -> dict[str, Callable[[], Any]]:
+            with using(overrides=mode.overrides):
+                f = functools.partial(again, position)
+                grads = vjp(f, *(getattr(saved, name) for name in names))[1](dy)
+            return {name: dx.__pos__ for name, dx in zip(names, grads, strict=True)}
+
+        for position in entry.tracked if inputs else ():
+            y = results[position]._value
+            rule = functools.partial(grad_func, position)
+            kernel = private_kernel(f"jit({self._name})", lambda *_, y=y: y, names, rule, names)
+            results[position] = wrap(y, record(kernel, inputs, {}, y, mode))
+
+
+def jit(f: Callable[..., Any], static_argnums: int | Sequence[int] = ()) -> Jitted:
+    """A faster `f`: traced once for each set of shapes and dtypes, then run as one program.
+
+    `f` must be pure, and cannot branch on the numbers in its arguments, except those named in
+    `static_argnums`. Arguments and results nest as for `grad`.
+    """
+    if not callable(f):
+        raise TypeError(f"mg.jit takes a function, not {type(f).__name__}: mg.jit(f)(x).")
+    return Jitted(f, (static_argnums,) if isinstance(static_argnums, int) else (*static_argnums,))
+
+
+def _is_number(leaf: Any) -> bool:
+    return isinstance(leaf, _NUMERIC) and type(leaf) is not bool
+
+
+def _static(value: Any) -> _Static:
+    return _Static(value, tuple(map(type, tree.flatten(value)[0])))
+
+
+def _signature(leaves: list[Any]) -> tuple[list[Any], list[Any]]:
+    """The numbers that the program takes, and all else that tells one program from another."""
+    values: list[Any] = []
+    signature: list[Any] = []
+    for x in leaves:
+        kind = type(x)
+        if kind is Tensor:
+            value = x._value if x._lent is None else x._read()
+            signature += value.shape, value.dtype, x._node is not None and x._node.tracked
+        elif kind is np.ndarray and (x.dtype is FLOAT64 or x.dtype is FLOAT32):
+            value = x
+            signature += x.shape, x.dtype, False
+        elif kind is float or (kind is int and abs(x) < 2**63):
+            value = x
+            signature.append(kind)
+        elif _is_number(x):
+            value = to_array(x, what="A jitted function")
+            signature += value.shape, value.dtype, getattr(x, "requires_grad", False)
+        else:
+            signature.append(x if kind is _Static else _static(x))
+            continue
+        values.append(value)
+    return values, signature
+
+
+def _stand_in(tape: Tape, leaf: Any, value: Any, index: int) -> Tensor:
+    traced = tape.argument(np.asarray(value), weak=type(leaf) in (int, float))
+    tracked = getattr(leaf, "requires_grad", False)
+    node = Node(index, traced.shape, traced.dtype, tracked, None, traced)
+    node.sink = Sink()
+    return wrap(traced, node)
+
+
+def _refuse_hidden_tensors(name: str, fixed: dict[int, Any]) -> None:
+    for leaf in fixed.values():
+        if not isinstance(leaf, (str, bool)):
+            raise TypeError(
+                f"The jitted {name} returned a {type(leaf).__name__}. Return tensors, alone or in "
+                "lists, tuples and dicts."
+            )

@@ -1,0 +1,120 @@
+"""The parts of a program: buffers, views of them, instructions, and loops of instructions."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from minigrad.kernels.opcodes import Op
+
+# Elements in a block. A few blocks of float64 fit together in the fastest cache.
+BLOCK = 512
+
+
+@dataclass(eq=False, slots=True)
+class Buffer:
+    """Memory for one array. A "block" holds only the part that its loop is working on."""
+
+    nbytes: int
+    kind: Literal["argument", "constant", "result", "temporary", "block"] = "temporary"
+    data: Any = None  # a constant's numbers
+    slot: int = 0  # 0 for the program's own memory; an array outside it has a slot to itself
+    offset: int = 0
+
+
+@dataclass(eq=False, slots=True)
+class View:
+    """An array inside a buffer. The offset and the strides count elements."""
+
+    buffer: Buffer
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    offset: int = 0
+
+    @classmethod
+    def fresh(cls, shape: tuple[int, ...], dtype: np.dtype[Any], **buffer: Any) -> View:
+        nbytes = math.prod(shape) * dtype.itemsize
+        return cls(Buffer(nbytes, **buffer), dtype, shape, dense_strides(shape))
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def dense(self) -> bool:
+        """Do its elements lie side by side, in order?"""
+        pairs = zip(self.shape, self.strides, dense_strides(self.shape), strict=True)
+        return all(n == 1 or stride == wanted for n, stride, wanted in pairs)
+
+    def reshaped(self, shape: tuple[int, ...]) -> View:
+        """For a dense view only."""
+        return View(self.buffer, self.dtype, shape, dense_strides(shape), self.offset)
+
+    def stretched(self, shape: tuple[int, ...]) -> View:
+        """Broadcast to `shape`."""
+        kept = [0 if n == 1 else s for n, s in zip(self.shape, self.strides, strict=True)]
+        strides = (0,) * (len(shape) - len(kept)) + tuple(kept)
+        return View(self.buffer, self.dtype, shape, strides, self.offset)
+
+    def array(self, memory: Any) -> Any:
+        """The NumPy array that this is, given the memory of its buffer's slot."""
+        size = self.dtype.itemsize
+        start = self.buffer.offset + self.offset * size if self.size else 0
+        return np.ndarray(self.shape, self.dtype, memory, start, [s * size for s in self.strides])
+
+
+@dataclass(eq=False, slots=True)
+class Instruction:
+    op: Op | None  # None: call the kernel's NumPy function
+    out: View
+    args: list[View]
+    dtype: np.dtype[Any] | None = None  # which compiled loop runs it; None if either can
+    numbers: tuple[Any, ...] = ()
+    source: Any = None  # the traced op that it computes, if it is not just moving data
+
+
+@dataclass(eq=False)
+class Loop:
+    """Elementwise instructions on arrays of one size, run together block by block."""
+
+    size: int
+    dtype: np.dtype[Any] | None
+    period: int = 1  # a block holds a whole number of these, so a repeated row lines up with it
+    body: list[Instruction] = field(default_factory=list)
+    repeats: dict[View, View] = field(default_factory=dict)  # a row, and a block filled with it
+
+    @property
+    def block(self) -> int:
+        return min(self.size, max(1, BLOCK // self.period) * self.period)
+
+
+Stage = Instruction | Loop
+
+
+def dense_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple([math.prod(shape[i + 1 :]) for i in range(len(shape))])
+
+
+def merged_axes(shape: tuple[int, ...], *strides: tuple[int, ...]) -> list[list[int]]:
+    """[size, stride, ...] for each axis, with neighbours joined where all views allow it."""
+    axes: list[list[int]] = []
+    for n, *steps in zip(shape, *strides, strict=True):
+        if axes and axes[-1][1:] == [n * step for step in steps]:
+            axes[-1] = [axes[-1][0] * n, *steps]
+        elif n != 1:
+            axes.append([n, *steps])
+    return axes
+
+
+def copy(out: View, source: View) -> Instruction:
+    """The instruction for `out[...] = source`."""
+    source = source.stretched(out.shape)
+    axes = merged_axes(out.shape, out.strides, source.strides)
+    if len(axes) > 3 or out.dtype.kind != "f" or source.dtype != out.dtype:
+        return Instruction(None, out, [source])
+    columns = zip(*[[1, 0, 0]] * (3 - len(axes)), *axes, strict=True)
+    return Instruction(Op.Copy, out, [source], out.dtype, sum(columns, ()))

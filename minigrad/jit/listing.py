@@ -1,0 +1,60 @@
+"""A program as text."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from minigrad.jit.instructions import Instruction, Loop, Stage
+from minigrad.jit.tape import Traced
+from minigrad.kernels.opcodes import Op
+
+MOST_LINES = 300
+_USUAL = {"axis": None, "keepdims": False, "transpose_a": False, "transpose_b": False, "perm": None}
+
+
+def listing(
+    name: str, arguments: dict[Traced, str], stages: list[Stage], results: list[Any], nbytes: int
+) -> str:
+    """One line for each kernel, in the order they run. Copies that line data up are left out."""
+    names = dict(arguments)
+
+    def show(x: Any) -> str:
+        if type(x) is not Traced:
+            return f"{float(x):.6g}" if not x.ndim else f"constant {_type(x)}"
+        if x in names:
+            return names[x]
+        return show(x.args[0]) if x.kernel.name == "Identity" else call(x)  # a view: it is free
+
+    def call(op: Traced) -> str:
+        attrs = [f"{k}={v}" for k, v in op.attrs.items() if _USUAL.get(k, op) is not v]
+        return f"{op.kernel.name}({', '.join([*map(show, op.args), *attrs])})"
+
+    def lines_for(instruction: Instruction, indent: str) -> list[tuple[str, str]]:
+        op = instruction.source
+        if op is None or op in names:
+            return []
+        text = call(op)
+        names[op] = f"t{len(names) - len(arguments)}"
+        note = {None: ", by NumPy", Op.MatMul: ", by BLAS"}.get(instruction.op, "")
+        if instruction.out.buffer.kind == "block":
+            note = ", never stored whole"
+        return [(f"{indent}{names[op]} = {text}", _type(op) + note)]
+
+    rows = [(f"  argument {text}", _type(x)) for x, text in arguments.items()]
+    for stage in stages:
+        if isinstance(stage, Loop):
+            blocks = f", {stage.block} at a time" if stage.block < stage.size else ""
+            rows.append((f"  loop over {stage.size:,} elements{blocks}:", ""))
+        for instruction in stage.body if isinstance(stage, Loop) else [stage]:
+            rows += lines_for(instruction, "    " if isinstance(stage, Loop) else "  ")
+    if len(rows) > MOST_LINES:
+        rows[MOST_LINES - 50 : -50] = [(f"  ... {len(rows) - MOST_LINES:,} more lines ...", "")]
+    width = min(60, max((len(text) for text, _ in rows), default=0))
+    lines = [f"{text:{width}}  # {note}" if note else text for text, note in rows]
+    kernels = len(names) - len(arguments)
+    title = f"program {name}: {kernels:,} kernels, {nbytes:,} bytes of working memory"
+    return "\n".join([title, *lines, f"  return {', '.join(map(show, results))}"])
+
+
+def _type(x: Any) -> str:
+    return f"{x.dtype}{list(x.shape) if x.shape else ''}"

@@ -1,0 +1,83 @@
+"""Gives every buffer a place, handing on the places of those that are finished with."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from minigrad.jit.instructions import Buffer, Instruction, Loop, Stage
+
+# An argument or result of more bytes than this is used where it lies, and not copied.
+LARGE = 16_384
+_SHORT_LIVED = ("temporary", "block")
+
+
+def place(stages: list[Stage], lasting: list[Buffer]) -> tuple[int, list[Buffer]]:
+    """Set each buffer's slot and offset. `lasting` are the arguments, constants and results.
+
+    Returns the size of the program's own memory, and the buffers outside it in order of slot.
+    """
+    arena = _Arena()
+    outside = []
+    for buffer in dict.fromkeys(lasting):
+        if buffer.nbytes > LARGE:
+            outside.append(buffer)
+            buffer.slot = len(outside)
+        else:
+            arena.take(buffer)
+
+    last_stage: dict[Buffer, Stage] = {}
+    for stage in stages:
+        for instruction in stage.body if isinstance(stage, Loop) else (stage,):
+            last_stage[instruction.out.buffer] = stage
+            for view in instruction.args:
+                last_stage[view.buffer] = stage
+
+    placed = set(lasting)
+    for stage in stages:
+        body = stage.body if isinstance(stage, Loop) else [stage]
+        blocks = _blocks(stage, last_stage) if isinstance(stage, Loop) else {}
+        used = dict.fromkeys(v.buffer for i in body for v in (i.out, *i.args))
+        # A loop comes round again, so all but its blocks need their places from start to end.
+        for buffer in used:
+            if buffer not in placed and buffer not in blocks:
+                arena.take(buffer)
+                placed.add(buffer)
+        for instruction in body if blocks else ():
+            if instruction.out.buffer in blocks:
+                arena.take(instruction.out.buffer)  # before its inputs go: overlap stops SIMD
+            for buffer in dict.fromkeys(view.buffer for view in instruction.args):
+                if blocks.get(buffer) is instruction:
+                    arena.give_back(buffer)
+        for buffer in used:
+            if last_stage[buffer] is stage and buffer.kind in _SHORT_LIVED and buffer not in blocks:
+                arena.give_back(buffer)
+    return arena.size, outside
+
+
+def _blocks(loop: Loop, last_stage: dict[Buffer, Stage]) -> dict[Buffer, Instruction]:
+    """Shrink what is made and used up inside a loop to one block. Returns each one's last user."""
+    last_user = {view.buffer: i for i in loop.body for view in i.args}
+    blocks = {}
+    for instruction in loop.body:
+        buffer = instruction.out.buffer
+        if buffer.kind == "temporary" and last_stage[buffer] is loop and buffer in last_user:
+            buffer.kind, buffer.nbytes = "block", loop.block * instruction.out.dtype.itemsize
+            blocks[buffer] = last_user[buffer]
+    return blocks
+
+
+class _Arena:
+    def __init__(self) -> None:
+        self.size = 0
+        self._free: dict[int, list[int]] = defaultdict(list)
+
+    def take(self, buffer: Buffer) -> None:
+        if free := self._free[buffer.nbytes]:
+            buffer.offset = free.pop()  # the most recent, which is still in cache
+        else:
+            alignment = 64 if buffer.nbytes >= 64 else 8
+            buffer.offset = -(-self.size // alignment) * alignment
+            self.size = buffer.offset + buffer.nbytes
+
+    def give_back(self, buffer: Buffer) -> None:
+        self._free[buffer.nbytes].append(buffer.offset)

@@ -1,0 +1,129 @@
+"""A finished program, and how a call runs it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from minigrad.jit import memory
+from minigrad.jit.encode import Encoding, Stretch
+from minigrad.jit.instructions import Instruction
+from minigrad.jit.listing import listing
+from minigrad.jit.lower import Lowering, needed
+from minigrad.jit.tape import Tape
+from minigrad.registry import compute
+
+
+class Program:
+    """What `jit` made of a function for one set of shapes. Prints as a listing."""
+
+    def __init__(self, name: str, argument_names: list[str], tape: Tape, results: list[Any]):
+        self._name, self._traced_results = name, results
+        self._names = dict(zip(tape.inputs, argument_names, strict=True))
+        lowering = Lowering(tape.inputs, needed(tape.ops, results))
+        self._arguments = [lowering.view(x) for x in tape.inputs]
+        self._results = [lowering.view(y) for y in results]
+        for view in self._results:
+            if view.buffer.kind == "temporary":
+                view.buffer.kind = "result"
+        self._stages = lowering.schedule.close()
+        lasting = [v for v in lowering.views.values() if v.buffer.kind != "temporary"]
+        self._constants = [v for v in lasting if v.buffer.kind == "constant"]
+        self._bytes, self._outside = memory.place(self._stages, [v.buffer for v in lasting])
+        # Memory for a run is kept for the next. Each thread running at once has its own.
+        self._idle: list[_Frame] = []
+
+    @functools.cached_property
+    def _encoding(self) -> Encoding:
+        floats = (stage.dtype for stage in self._stages if stage.dtype is not None)
+        return Encoding(self._stages, next(floats, np.dtype(np.float64)))
+
+    def __repr__(self) -> str:
+        return listing(self._name, self._names, self._stages, self._traced_results, self._bytes)
+
+    def run(self, values: list[Any]) -> list[Any]:
+        """The results for these arguments, in arrays that nothing else uses."""
+        try:
+            frame = self._idle.pop()
+        except IndexError:
+            frame = _Frame(self)
+        results = frame.run(values)
+        self._idle.append(frame)
+        return results
+
+
+class _Frame:
+    """The memory for one run of a program, with all that can be worked out beforehand."""
+
+    def __init__(self, program: Program) -> None:
+        encoding = program._encoding
+        self.code, self.scalar_code = encoding.code.copy(), encoding.scalar_code
+        raw = np.empty(program._bytes + 64, np.uint8)
+        self.memories: list[Any] = [None] * (1 + len(program._outside))
+        self.bases = np.zeros(len(self.memories), np.int64)
+        self._use(0, raw[-raw.ctypes.data % 64 :])
+        for buffer in {view.buffer for view in program._constants}:
+            data = np.ascontiguousarray(buffer.data).reshape(-1)
+            if buffer.slot:
+                self._use(buffer.slot, data)
+            else:
+                self.memories[0][buffer.offset :][: data.nbytes] = data.view(np.uint8)
+
+        # A small argument is copied in, and a small result out. A large one is given by its slot.
+        self.arguments = [v.buffer.slot or v.array(self.memories[0]) for v in program._arguments]
+        self.fresh = [(b.slot, b.nbytes) for b in program._outside if b.kind == "result"]
+        self.borrowed = [b.slot for b in program._outside if b.kind != "constant"]
+        self.steps = [self._step(step) for step in encoding.steps]
+        self.results = [self._result(view) for view in program._results]
+
+    def _use(self, slot: int, array: Any) -> None:
+        self.memories[slot], self.bases[slot] = array, array.ctypes.data
+
+    def _step(self, step: Stretch | Instruction) -> Callable[[], None]:
+        if isinstance(step, Instruction):
+            return functools.partial(_call_numpy, step, self.memories)
+        from minigrad.kernels import machine
+
+        tables = self.scalar_code.ctypes.data, self.bases.ctypes.data
+        run = machine.load(step.dtype)
+        return functools.partial(run, self.code.ctypes.data, step.first, step.last, *tables, 0.0)
+
+    def _result(self, view: Any) -> Callable[[], Any]:
+        memories, slot = self.memories, view.buffer.slot
+        if not slot:
+            array = view.array(memories[0])
+            return array.copy if view.shape else functools.partial(array.__getitem__, ())
+        if view.buffer.kind == "result":
+            return lambda: view.array(memories[slot])
+        return lambda: view.array(memories[slot]).copy()
+
+    def run(self, values: list[Any]) -> list[Any]:
+        for place, value in zip(self.arguments, values):  # noqa: B905 (strict is slow)
+            if type(place) is int:
+                ready = value.flags.c_contiguous and value.flags.aligned
+                self._use(place, value if ready else value.copy())
+            else:
+                place[...] = value
+        for slot, nbytes in self.fresh:
+            self._use(slot, np.empty(nbytes, np.uint8))
+        for step in self.steps:
+            step()
+        results = [result() for result in self.results]
+        for slot in self.borrowed:
+            self.memories[slot] = None
+        return results
+
+
+def _call_numpy(instruction: Instruction, memories: list[Any]) -> None:
+    out, op = instruction.out, instruction.source
+    arrays = [view.array(memories[view.buffer.slot]) for view in instruction.args]
+    y = compute(op.kernel, arrays, op.attrs) if op else arrays[0]
+    if op and (y.shape, y.dtype) != (op.shape, op.dtype):
+        raise ValueError(
+            f"Under mg.jit, {op.kernel.name} returned {y.dtype} of shape {y.shape}, but {op.dtype} "
+            f"of shape {op.shape} when it was traced. Its shape must not depend on the numbers."
+        )
+    out.array(memories[out.buffer.slot])[...] = y
