@@ -312,6 +312,14 @@ class Notebook(Tab):
         size = self.page.viewport_size
         height = self.cells.evaluate_all("cells => cells.reduce((h, c) => h + c.offsetHeight, 0)")
         self.page.set_viewport_size({**size, "height": height + 400})
+        self.page.wait_for_function(
+            """(height) => {
+                const scroller = jupyterapp.shell.currentWidget.content.outerNode;
+                scroller.scrollTop = 0;
+                return scroller.clientHeight >= height;
+            }""",
+            arg=height,
+        )
         self.screenshot(path, self.page.locator(".jp-NotebookPanel:visible"))
         self.page.set_viewport_size(size)
 

@@ -104,7 +104,7 @@ def test_the_browser_is_served_while_jit_loads_and_by_jit_afterwards(monkeypatch
         assert loaded.wait(60)
         return lambda *arguments: calls.append(1) or function(*arguments)
 
-    monkeypatch.setattr(mg, "jit", slow_jit, raising=False)
+    monkeypatch.setattr(mg, "jit", slow_jit)
     view = TrainingView()
     request = {"id": "1", "type": "train", "iterations": 1}
     view._answer(view._panel, request, [])

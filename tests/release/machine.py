@@ -9,14 +9,6 @@ ROOT = Path(__file__).parents[2]
 # Settings of the developer's shell that a new machine would not have.
 PERSONAL = ("PYTHON", "VIRTUAL_ENV", "NUMBA_", "JUPYTER", "CONDA_PREFIX", "OPENBLAS_NUM")
 
-# Prints how often numba took machine code from its cache, and how often it had to compile.
-COUNT_COMPILES = """
-import gc, numba, minigrad.kernels
-minigrad.kernels.warm_up()
-stats = [f.stats for f in gc.get_objects() if isinstance(f, numba.core.dispatcher.Dispatcher)]
-print(sum(s.cache_hits.total() for s in stats), sum(s.cache_misses.total() for s in stats))
-"""
-
 
 def clean_environment(**settings):
     kept = {name: value for name, value in os.environ.items() if not name.startswith(PERSONAL)}
@@ -41,6 +33,7 @@ def micromamba(*words):
 
 
 def assert_numba_compiles_nothing(notebook):
-    hits, misses = map(int, notebook.evaluate(COUNT_COMPILES).split()[-2:])
-    assert hits > 0
-    assert misses == 0
+    notebook.evaluate("import numba, minigrad.kernels; numba.config.DEBUG_CACHE = True")
+    log = notebook.evaluate("minigrad.kernels.warm_up()")
+    assert "data loaded from" in log
+    assert "data saved to" not in log

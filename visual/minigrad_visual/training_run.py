@@ -59,7 +59,7 @@ class Run:
         self.losses.append(float(loss))
 
     def _load_jit(self, *arguments: Any) -> Callable[..., Any]:
-        descend = getattr(mg, "jit", lambda f: f)(self.descend)
+        descend = mg.jit(self.descend)
         with np.errstate(all="ignore"):
             descend(*arguments)
         return descend
