@@ -223,6 +223,20 @@ CATALOGUE: dict[str, tuple[str, str]] = {
         "An element that is picked twice gets only one of its two gradients. "
         "`dx[i] += dy` writes once for each distinct index; `np.add.at` adds them all.",
     ),
+    "keepdims-missing": (
+        "left out keepdims",
+        "A sum has lost its axis, so its result lines up with the wrong axis of the array that it "
+        "meets. Pass `keepdims=True`.",
+    ),
+    "matmul-elementwise": (
+        "used * for a matrix product",
+        "`*` multiplies element by element, and adds nothing up. Each element was used along a "
+        "whole row or column, and `@` makes that sum.",
+    ),
+    "paths-missed": (
+        "left out some paths",
+        "An input reaches the result by several paths, and you count only some. Add them all.",
+    ),
     # Training loops
     "grads-not-zeroed": (
         "did not zero the gradients",
@@ -232,6 +246,126 @@ CATALOGUE: dict[str, tuple[str, str]] = {
     "uphill": (
         "stepped uphill",
         "You step along the gradient, which points uphill. Subtract it to go down.",
+    ),
+    "rate-ignored": (
+        "left out the learning rate",
+        "You step by the whole gradient. Multiply it by `lr` first.",
+    ),
+    "step-for-position": (
+        "took the step for the new value",
+        "That is how far to move, not where you end up. Start from the old value, and move by "
+        "that much.",
+    ),
+    "never-updated": (
+        "did not update the parameters",
+        "The parameters have not moved. `p = p - ...` only points the name `p` at a new tensor; "
+        "`p.data -= ...` changes the parameter itself.",
+    ),
+    "stale-loss": (
+        "ran the forward pass only once",
+        "Every step uses the gradient from the starting point. A graph records the values it was "
+        "built from, so compute the loss afresh inside the loop.",
+    ),
+    "softmax-twice": (
+        "applied softmax twice",
+        "`cross_entropy` applies softmax itself. Give it the raw scores, not probabilities.",
+    ),
+    "relu-half-ignored": (
+        "forgot that ReLU blocks half",
+        "That would be right with no activation. But ReLU blocks half of the terms, so the "
+        "gradient would still shrink by √2 in every layer.",
+    ),
+    # Gradient checks and NaNs
+    "absolute-error": (
+        "judged by absolute error",
+        "You judge by the size of the difference. Large slopes then raise false alarms, and wrong "
+        "small ones slip through. Ask how many digits agree.",
+    ),
+    "corner-blamed": (
+        "blamed the rule at a corner",
+        "At a corner there is no one true slope. Nudging both ways averages the two sides, while "
+        "a rule picks one of them.",
+    ),
+    "dy-untested": (
+        "tested only with dy = 1",
+        "A rule that leaves out `dy` gets past your checker, since multiplying by 1 changes "
+        "nothing. Test with other values of `dy`.",
+    ),
+    "one-sign-tested": (
+        "tested inputs of only one sign",
+        "A rule that is wrong on one side of zero gets past your checker. Test with both positive "
+        "and negative `x`.",
+    ),
+    "nan-unnoticed": (
+        "let a NaN pass a check",
+        "A rule that gives NaN gets past your checker. Every comparison with NaN is False, so ask "
+        "whether the numbers are close, not whether they are far apart.",
+    ),
+    "too-strict": (
+        "rejected right rules",
+        "Your checker rejects every rule, even the right ones. Nudging is never exact, so `==` "
+        "cannot work: use `np.allclose`.",
+    ),
+    "guard-changes-value": (
+        "changed a value to avoid a NaN",
+        "The NaN has gone, but the function no longer has the right value there.",
+    ),
+    # Second derivatives and forward mode
+    "slope-of-slope-misread": (
+        "misread the second derivative",
+        "The second derivative is not the slope squared, nor the slope taken at the slope. Apply "
+        "`mg.grad` twice to the function, and then call the result.",
+    ),
+    "graph-cut": (
+        "cut a rule off from the graph",
+        "The first derivative is right, but part of the rule is a constant to minigrad, so the "
+        "second misses a path. `dy` and what was saved both depend on `x`: detach neither.",
+    ),
+    "tangents-multiplied": (
+        "multiplied two tangents",
+        "The slope of a product is not the product of the slopes. Each input moves the result by "
+        "its own tangent times the other's value, and the two effects add.",
+    ),
+    "tangent-ignored": (
+        "left out a tangent",
+        "You give the local slope alone. Multiply it by the tangent that came in, as a rule "
+        "multiplies by `dy`.",
+    ),
+    "modes-swapped": (
+        "mixed up forward and backward mode",
+        "You have the modes the wrong way round. A forward pass starts from one input, and a "
+        "backward pass from one output.",
+    ),
+    # Speed
+    "ops-miscounted": (
+        "miscounted the ops in a line",
+        "One line is not one pass. NumPy finishes each op on the whole array before it starts the "
+        "next.",
+    ),
+    "not-compiled": (
+        "did not compile the code",
+        "The numbers are right, but this is still plain Python. Put `@numba.njit` on the line "
+        "above `def`.",
+    ),
+    "not-compilable": (
+        "used what numba cannot compile",
+        "numba cannot compile this. It knows `math.sqrt` and `np.sqrt`, but not minigrad's ops or "
+        "your own plain Python functions. Call it in a new cell to read numba's complaint.",
+    ),
+    "input-overwritten": (
+        "wrote into an input",
+        "The result is right, but you wrote it into `dy`, which another rule may still need. `dx "
+        "= dy` makes no copy: start from `np.empty_like(x)`.",
+    ),
+    "dead-code-kept": (
+        "kept work that nothing reads",
+        "That is what runs without `jit`. But the backward pass never reads the loss, only what "
+        "the rules saved. Which values are those?",
+    ),
+    "traced-every-step": (
+        "traced again at every step",
+        "The result is right, but you call `mg.jit` inside the loop, so every step pays for a new "
+        "trace. Jit once, and pass what changes as an argument.",
     ),
 }
 
