@@ -1,0 +1,79 @@
+"""Writing files so that a kill loses nothing, and reading back our own formats."""
+
+import hashlib
+import json
+import os
+import re
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+FORMAT = 1
+
+
+class GradingError(Exception):
+    """Something the user can put right. The message says what."""
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Leave either the old file or the whole new one, whenever the process dies."""
+    data = content.encode(errors="replace") if isinstance(content, str) else content
+    if path.is_file() and path.read_bytes() == data:
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def save_json(path: Path, record: Mapping[str, Any]) -> None:
+    write_atomically(path, json.dumps({"format": FORMAT, **record}, indent=1, allow_nan=False))
+
+
+def load_json(path: Path) -> dict[str, Any]:
+    try:
+        record = json.loads(path.read_bytes())
+        check_format(record.pop("format"), str(path))
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise GradingError(
+            f"{path} is damaged ({error!r}). Restore it from a backup, or remove it."
+        ) from None
+    return record
+
+
+def check_format(version: object, what: str) -> None:
+    if not isinstance(version, int) or version > FORMAT:
+        raise GradingError(
+            f"{what} has format {version!r}, and this minigrad reads up to {FORMAT}. "
+            "Upgrade minigrad."
+        )
+
+
+def digest(value: Any) -> str:
+    data = value if isinstance(value, bytes) else json.dumps(value, sort_keys=True).encode()
+    return hashlib.sha256(data).hexdigest()[:24]
+
+
+def file_stem(identifier: str) -> str:
+    """A name for this id that no other id shares, even where file names ignore case."""
+    reserved = re.fullmatch(r"con|prn|aux|nul|com\d|lpt\d", identifier.partition(".")[0])
+    if re.fullmatch(r"[a-z0-9][a-z0-9_.@-]{0,79}", identifier) and not reserved:
+        return identifier
+    readable = re.sub(r"[^\w-]", "_", identifier)[:50]
+    return f"{readable}~{digest(identifier)[:8]}"
+
+
+def number(points: float) -> str:
+    """Points as people write them: 7, 7.5, 6.67."""
+    return f"{points:.2f}".rstrip("0").rstrip(".")
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n} {noun}{'' if n == 1 else 's'}"

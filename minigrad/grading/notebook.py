@@ -1,0 +1,104 @@
+"""Reading a student's notebook, however it was saved.
+
+nbformat would reject the whole file for one odd cell or a Colab field, and only the sources
+matter here, so this takes them straight from the JSON.
+"""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+LARGEST = 50 * 2**20
+MOST_CELLS = 2000
+PICTURES = ("image/png", "image/jpeg", "image/gif")
+
+
+class Unreadable(Exception):
+    """The file is no notebook. The message says why, in words for its author."""
+
+
+@dataclass(frozen=True)
+class StudentCell:
+    kind: str
+    source: str
+    cell_id: str = ""
+    grade_id: str = ""
+    pristine: bool = False  # it still has the checksum that it was released with
+    pictures: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class StudentNotebook:
+    cells: tuple[StudentCell, ...]
+    ours: dict[str, Any]  # what `minigrad release` put in its metadata
+
+
+def read_notebook(data: bytes) -> StudentNotebook:
+    if len(data) > LARGEST:
+        raise Unreadable(f"it is larger than {LARGEST // 2**20} MB")
+    if not data.strip():
+        raise Unreadable("it is empty")
+    try:
+        content = json.loads(data)  # given bytes, this copes with a byte-order mark and UTF-16
+    except (ValueError, RecursionError):
+        raise Unreadable("it is not a notebook, or it is cut short or damaged") from None
+    cells = field(content, "cells")
+    if not isinstance(cells, list):
+        raise Unreadable("it has no cells in notebook format 4")
+    if len(cells) > MOST_CELLS:
+        raise Unreadable(f"it has more than {MOST_CELLS} cells")
+    ours = field(content, "metadata", "minigrad")
+    return StudentNotebook(tuple(map(_cell, cells)), ours if isinstance(ours, dict) else {})
+
+
+def field(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def pictures(bundle: Any) -> list[str]:
+    """The bitmaps in a MIME bundle, as data URIs that are safe to put in a page."""
+    encoded = {kind: "".join(_text(field(bundle, kind)).split()) for kind in PICTURES}
+    return [
+        f"data:{kind};base64,{data}"
+        for kind, data in encoded.items()
+        if re.fullmatch(r"[A-Za-z0-9+/=]+", data)
+    ]
+
+
+def _cell(cell: Any) -> StudentCell:
+    kind, source = _text(field(cell, "cell_type")), _text(field(cell, "source"))
+    nbgrader, attachments = field(cell, "metadata", "nbgrader"), field(cell, "attachments")
+    bundles = attachments.values() if isinstance(attachments, dict) else ()
+    # Colab writes a pasted picture into the text itself.
+    inline = re.compile(r"data:image/(?:png|jpeg|gif);base64,[A-Za-z0-9+/=]+")
+    found = inline.findall(source) if kind != "code" else []
+    return StudentCell(
+        kind,
+        inline.sub("picture", source) if found else source,
+        _text(field(cell, "id") or field(cell, "metadata", "id")),
+        _text(field(nbgrader, "grade_id")),
+        _has_its_checksum(kind, source, nbgrader),
+        (*found, *(picture for bundle in bundles for picture in pictures(bundle))),
+    )
+
+
+def _text(value: Any) -> str:
+    parts = value if isinstance(value, list) else [value]
+    text = "".join(part for part in parts if isinstance(part, str))
+    return text.encode(errors="replace").decode().replace("\r\n", "\n")
+
+
+def _has_its_checksum(kind: str, source: str, nbgrader: Any) -> bool:
+    """nbgrader's checksum tells a student's edit from one that the instructor made since."""
+    grade, solution = bool(field(nbgrader, "grade")), bool(field(nbgrader, "solution"))
+    locked = not solution and (grade or bool(field(nbgrader, "locked")))
+    points = field(nbgrader, "points")
+    text = f"{source}{kind}{grade}{solution}{locked}{_text(field(nbgrader, 'grade_id'))}"
+    if grade and isinstance(points, int | float) and abs(points) < 1e9:
+        text += str(float(points))
+    checksum = hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()
+    return checksum == field(nbgrader, "checksum")

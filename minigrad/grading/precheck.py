@@ -1,0 +1,92 @@
+"""A student's own run of the visible checks, rebuilt and contained as the grader will do it."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+
+from minigrad.grading.assignment import Assignment, Cell
+from minigrad.grading.caches import Caches
+from minigrad.grading.files import GradingError, check_format, count
+from minigrad.grading.limits import Limits
+from minigrad.grading.master import files_named
+from minigrad.grading.notebook import StudentNotebook, Unreadable, read_notebook
+from minigrad.grading.rebuild import rebuild
+from minigrad.grading.run import Run, open_runner
+from minigrad.grading.sandbox import Sandbox
+from minigrad.grading.scores import earned
+from minigrad.grading.session import Setting
+
+
+def check(path: Path, say: Callable[[str], None]) -> bool:
+    """Report on each question, and return whether all is well."""
+    if not path.is_file():
+        raise GradingError(f"There is no notebook at {path}. If you renamed it, give its new name.")
+    data = path.read_bytes()
+    try:
+        notebook = read_notebook(data)
+    except Unreadable as error:
+        raise GradingError(f"{path} could not be graded: {error}.") from None
+    assignment, limits = _as_released(path, data, notebook)
+    rebuilt = rebuild(assignment, notebook.cells)
+    setting = Setting(Sandbox.best(), limits, assignment.files, Caches(say))
+
+    async def run_it() -> Run:
+        async with open_runner(assignment, setting) as runner:
+            return await runner.run(rebuilt.steps)
+
+    say(f"Running {path.name}, as it was last saved, on a fresh kernel.")
+    run = asyncio.run(run_it())
+    cells, problems = {cell.grade_id: cell for cell in assignment.cells}, 0
+    for question in assignment.questions:
+        outcome, cell = run.outcomes.get(question.id), cells[question.id]
+        if outcome is None:
+            fine = bool(rebuilt.answers[question.id]) or cell.role == "task"
+            told = "Will be marked by hand." if fine else "Not answered."
+        elif all(line.strip()[:1] in ("", "#") for line in cell.source.split("\n")):
+            fine, told = True, "Has hidden checks only."
+        else:
+            fine = outcome.fraction == 1 and earned(question, asdict(outcome)) == question.points
+            told = "" if fine else outcome.message or "Earns only part of its points."
+        problems += not fine
+        say(f"{'ok  ' if fine else 'FAIL'}  {question.title}" + (f"\n      {told}" if told else ""))
+    for note in (*run.errors, *(flag.detail for flag in (*rebuilt.flags, *run.flags))):
+        say(f"note  {note}")
+    if problems:
+        say(f"{count(problems, 'question')} to look at before you hand in.")
+    else:
+        say("The visible checks pass. The grader may also run hidden ones.")
+    return not problems
+
+
+def _as_released(path: Path, data: bytes, notebook: StudentNotebook) -> tuple[Assignment, Limits]:
+    ours = notebook.ours
+    check_format(ours.get("format", 1), str(path))
+    try:
+        if "cells" in ours:
+            cells = [Cell(**cell, released=cell["source"]) for cell in ours["cells"]]
+        else:  # released by nbgrader, or saved by something that drops a notebook's metadata
+            cells, seen = [], set()
+            for raw, theirs in zip(json.loads(data)["cells"], notebook.cells, strict=True):
+                stub = "" if "solution" in _roles(raw) and not theirs.pristine else theirs.source
+                if theirs.grade_id not in seen:
+                    cells.append(Cell.of(raw, stub))
+                seen |= {theirs.grade_id} - {""}
+        limits = Limits(**ours.get("limits", {}))
+    except (TypeError, KeyError, ValueError, AttributeError):
+        cells = []
+    if all(cell.points is None for cell in cells):
+        raise GradingError(
+            f"{path} does not say which of its cells are checks. If it is your assignment, it has "
+            "lost its metadata: the grader will cope, but to check it here, paste your answers "
+            "into a fresh copy."
+        )
+    listed = [name for name in ours.get("files", []) if (path.parent / name).exists()]
+    # Files that only the student has will not be there when the grader runs.
+    files = files_named(() if "cells" in ours else tuple(cells), path.parent, listed)
+    return Assignment(path.stem, tuple(cells), files), limits
+
+
+def _roles(cell: dict) -> set[str]:
+    return {key for key, value in cell["metadata"].get("nbgrader", {}).items() if value is True}

@@ -1,0 +1,49 @@
+"""Trying a master before it is trusted with anyone's grade."""
+
+from dataclasses import asdict
+
+from minigrad.grading.assignment import Assignment
+from minigrad.grading.files import GradingError, number
+from minigrad.grading.rebuild import solutions
+from minigrad.grading.run import Runner
+from minigrad.grading.scores import earned
+
+
+async def prove_solutions(assignment: Assignment, runner: Runner) -> None:
+    """A missing package or data file, or a tight limit, would otherwise zero the whole class."""
+    run = await runner.run(solutions(assignment).steps)
+    faults = []
+    for question in assignment.questions:
+        if outcome := run.outcomes.get(question.id):
+            points = earned(question, asdict(outcome)) or 0
+            if points < question.points or outcome.fraction != 1:
+                why = outcome.private or outcome.message or "Its last line gives that number."
+                faults.append(
+                    f"{question.id}: {number(points)} of {number(question.points)}. {why}"
+                )
+    if faults:
+        clues = [*run.errors, *(flag.detail for flag in run.flags)]
+        raise GradingError(
+            _listed("The master's own solutions do not earn full marks:", faults + clues)
+            + "\nA kernel sees only installed packages and the files that the master names, has no"
+            " network, and is held to --cell-seconds, --total-seconds and --memory-mb."
+        )
+
+
+async def prove_blank(assignment: Assignment, runner: Runner) -> None:
+    run = await runner.run(solutions(assignment, blank=True).steps)
+    faults = [
+        f"{question.id}: {number(points)} of {number(question.points)}"
+        for question in assignment.questions
+        if question.id in run.outcomes
+        if (points := earned(question, asdict(run.outcomes[question.id])))
+    ]
+    if faults:
+        raise GradingError(
+            _listed("The blank student copy earns points:", faults)
+            + "\nMake each of these tests depend on the answer."
+        )
+
+
+def _listed(heading: str, lines: list[str]) -> str:
+    return "\n".join([heading, *("  " + line.replace("\n", "\n    ") for line in lines)])

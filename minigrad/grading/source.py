@@ -1,0 +1,107 @@
+"""What a cell's code defines and reads, worked out without running it."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator
+from functools import lru_cache
+
+DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+IMPORTS = (ast.Import, ast.ImportFrom)
+MAGIC = re.compile(r"^([ \t]*)(?:%[%a-z]|![^=]).*$", re.MULTILINE)
+LONGEST = 200_000
+
+
+@lru_cache(maxsize=256)
+def parse(code: str) -> ast.Module:
+    """The syntax tree, which is empty if the code has none."""
+    if len(code) <= LONGEST:
+        for text in (code, MAGIC.sub(r"\1pass", code)):
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    return ast.parse(text)
+            except (SyntaxError, ValueError, RecursionError, MemoryError):
+                continue
+    return ast.Module([], [])
+
+
+def defines(code: str) -> set[str]:
+    """Global names that the code binds, by import or otherwise."""
+    return {name for statement in parse(code).body for name in _bound(statement)}
+
+
+def creates(code: str) -> set[str]:
+    """The functions, classes and variables that the code's own top-level statements make."""
+    kinds = (*DEFINITIONS, ast.Assign, ast.AnnAssign)
+    return {name for s in parse(code).body if isinstance(s, kinds) for name in _bound(s)}
+
+
+def reads(code: str) -> set[str]:
+    """Names that the code takes from elsewhere."""
+    nodes = list(ast.walk(parse(code)))
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    own = {node.id for node in names if isinstance(node.ctx, ast.Store)}
+    own |= {node.arg for node in nodes if isinstance(node, ast.arg)}
+    return {node.id for node in names} - own - defines(code)
+
+
+def definitions(code: str, excluding: frozenset[str] | set[str] = frozenset()) -> str:
+    """Only the statements that cannot hang or crash: imports, functions, rules and constants."""
+    lines, kept = code.split("\n"), []
+    for statement in parse(code).body:
+        if _is_definition(statement) and not excluding & set(_bound(statement)):
+            decorators = getattr(statement, "decorator_list", [])
+            if decorators:
+                kept += lines[decorators[0].lineno - 1 : statement.lineno - 1]
+            kept.append(ast.get_source_segment(code, statement) or "")
+    return "\n".join(kept)
+
+
+def mentions(code: str) -> set[str]:
+    """String constants, and the files that its imports would name if they were local."""
+    found: set[str] = set()
+    for node in ast.walk(parse(code)):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            found.add(node.value)
+        elif isinstance(node, IMPORTS):
+            modules = [getattr(node, "module", None) or alias.name for alias in node.names]
+            found |= {name.partition(".")[0] + end for name in modules for end in ("", ".py")}
+    return found
+
+
+def patches_a_checker(code: str) -> bool:
+    """Whether the code assigns to something that tests compare with, such as `np.allclose`."""
+    checkers = re.compile(r"(all|is)close|array_equal|assert\w*|(grad)?check(_gradient)?|observe")
+    return any(
+        isinstance(node, ast.Attribute)
+        and isinstance(node.ctx, ast.Store)
+        and checkers.fullmatch(node.attr)
+        for node in ast.walk(parse(code))
+    )
+
+
+def _is_definition(statement: ast.stmt) -> bool:
+    if isinstance(statement, (*DEFINITIONS, *IMPORTS)):
+        return True
+    if not isinstance(statement, ast.Assign):
+        return False
+    value = statement.value
+    if isinstance(value, ast.Call):
+        return getattr(value.func, "attr", getattr(value.func, "id", "")) == "GradConfig"
+    return isinstance(value, ast.Lambda) or not any(
+        isinstance(node, ast.Call | ast.Name) for node in ast.walk(value)
+    )
+
+
+def _bound(statement: ast.AST) -> Iterator[str]:
+    waiting = [statement]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, DEFINITIONS):
+            yield node.name
+        elif isinstance(node, ast.alias):
+            yield (node.asname or node.name).partition(".")[0]
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            yield node.id
+        elif not isinstance(node, ast.Lambda | ast.comprehension):
+            waiting.extend(ast.iter_child_nodes(node))
