@@ -56,7 +56,7 @@ class Script:
         if not trace.steps:
             raise ValueError("This trace has no steps to show.")
         self.trace = trace
-        self.sites = sites_of(trace) if source else [None] * len(trace.nodes)
+        self.sites: list[Site | None] = sites_of(trace) if source else [None] * len(trace.nodes)
         self.narrator = Narrator(trace, names_of(trace, self.sites))
         shapes = [node.value.shape for node in trace.nodes]
         # A backward step brings a contribution, a slope and a sum.
@@ -124,7 +124,10 @@ class Script:
         }
         if name := self.narrator.names[node.id]:
             found["name"] = name
+        if node.cut_by:
+            found["op"] = clean(node.cut_by)
         if node.op:
+            found["roles"] = self.narrator.roles(node.id)
             saved = [[name, self.arrays.add(self._value(node, name))] for name in node.saved]
             found |= {"op": clean(node.op), "saved": saved, "bytes": node.saved_bytes}
             if site := self.sites[node.id]:
@@ -196,7 +199,8 @@ class Script:
             return None, {}
         place, names = typed
         known = {name: self._value(node, name) for name in [*node.inputs, "y"]}
-        symbols = {name: known.get(name, step.upstream) for name in names}
+        dy = node.value if step.upstream is None else step.upstream
+        symbols = {name: known.get(name, dy) for name in names}
         listed = [[name, self.arrays.add(array)] for name, array in symbols.items()]
         rule: dict[str, Any] = {"symbolic": place, "symbols": listed}
         if node.kernel.elementwise or all(math.prod(s) == 1 for s in [node.value.shape, *shapes]):

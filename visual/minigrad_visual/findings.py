@@ -197,6 +197,8 @@ def _flow(narrator: Narrator) -> Iterator[Finding]:
     trace = narrator.trace
     seeds = [s.after for s in trace.steps if s.kind == "seed" and s.after is not None]
     scale = norm(seeds[0]) if seeds else 1
+    # A gradient that wavers about a threshold is reported where it first crosses.
+    reported: set[int | None] = set()
     for i, step in enumerate(trace.steps):
         if step.kind != "backward" or step.upstream is None or step.contribution is None:
             continue
@@ -204,6 +206,9 @@ def _flow(narrator: Narrator) -> Iterator[Finding]:
         if goes == 0 < came < np.inf:
             kind, title = "cut", "Gradient cut off"
             effect = "nothing before it learns along this edge"
+        elif step.node in reported and not 100 * VANISHED * scale < goes < EXPLODED * scale / 100:
+            reported.add(step.target)
+            continue
         elif goes < VANISHED * scale <= came:
             kind, title = "vanishes", "Gradient vanishes"
             effect = "what lies before it will barely learn"
@@ -212,8 +217,11 @@ def _flow(narrator: Narrator) -> Iterator[Finding]:
             effect = "a step of gradient descent would overshoot"
         else:
             continue
+        if goes:
+            reported.add(step.target)
         op = clean(str(trace.nodes[step.node].op))
-        text = f"{op} takes its size from {number(came)} to {number(goes)}, so {effect}."
+        change = f"from {number(came)} to {number(goes)}"
+        text = f"{op} takes the gradient's size {change}, so {effect}."
         yield Finding(kind, title, text, i, step.node)
 
 

@@ -44,7 +44,7 @@ def inspect_leaf(
         for route, (product, factors) in zip(routes, followed, strict=True)
     ]
     totals = [["Sum of these paths", number(total)]]
-    many = f"{count:,}" if count < 10**9 else f"about 1e{round(math.log10(count))}"
+    many = f"{count:,}" if count < 10**9 else f"About 1e{round(math.log10(count))}"
     summary = "1 path leads here." if count == 1 else f"{many} paths lead here."
     if count > len(routes):
         summary += f" These are the {len(routes)} shortest."
@@ -52,6 +52,7 @@ def inspect_leaf(
     totals.append([f"Gradient of {label}", "none" if node.grad is None else number(gradient)])
     return {
         "label": label,
+        "element": index_text(index),
         "summary": f"{summary} Multiply the slopes along each path, then add the paths up.",
         "paths": paths,
         "totals": totals,

@@ -30,7 +30,9 @@ def _from_latex(latex: str) -> Tree:
 
 
 def _tree(element: Element) -> Tree:
-    tag, text = element.tag, html.unescape(element.text or "")
+    tag = element.tag
+    is_token = tag in ("mi", "mn", "mo", "mtext")
+    text = html.unescape("".join(element.itertext())) if is_token else ""
     if tag == "mn" and re.fullmatch(r"987654\d{3}", text):
         return int(text) - _FIRST_SLOT
     if tag == "mo" and text.isalpha() and text != "mod":
@@ -39,7 +41,7 @@ def _tree(element: Element) -> Tree:
     attributes = {name: value for name, value in element.attrib.items() if name in keep}
     if attributes.get("mathvariant") == "italic":
         del attributes["mathvariant"]
-    children = [_tree(child) for child in element]
+    children = [_tree(child) for child in element if not is_token]
     for before, child in zip([None, *children], children, strict=False):
         # Browsers space a minus sign as subtraction unless it is first in its row.
         follows_operator = isinstance(before, list) and before[0] == "mo" and before[-1] in "([|=,"
@@ -59,7 +61,7 @@ def linear(tree: Tree, numbers: Sequence[str] = ()) -> str:
     wrapped = [p if re.fullmatch(r"[\w.]+|√?\([^()]*\)|√\(.*\)", p) else f"({p})" for p in parts]
     match tag:
         case "mfrac":
-            return " / ".join(wrapped)
+            return re.sub(r"^\((-[\d.]+)\) ", r"\1 ", " / ".join(wrapped))
         case "msqrt":
             return f"√({''.join(parts)})"
         case "msup":

@@ -155,10 +155,12 @@ class _Drawing:
             width = 13 - 12 / (1 + size**0.6) if math.isfinite(size) else 13
             yield Line(route, colour("backward", 0.38), width * self.scale)
         yield Line(route, tone, (2.4 if active else 1.3) * self.scale)
-        tip = complex(*route[-1])
-        back = complex(*route[-3]) - tip
-        barbs = [tip + back / (abs(back) or 1) * self.scale * (8 + side) for side in (4j, -4j)]
-        yield Line([(z.real, z.imag) for z in (tip, *barbs)], tone, 0)
+        # The arrow turns round once a gradient has come back along the edge.
+        tip, behind = (route[-1], route[-3]) if flow is None else (route[0], route[2])
+        point, back = complex(*tip), complex(*behind) - complex(*tip)
+        barb = 8 + 4j if flow is None else 11 + 7j
+        barbs = [point + back / (abs(back) or 1) * self.scale * z for z in (barb, barb.conjugate())]
+        yield Line([(z.real, z.imag) for z in (point, *barbs)], tone, 0)
 
     def _size(self, ref: int) -> float:
         values = self.data["arrays"][ref]
@@ -193,16 +195,16 @@ class _Drawing:
             yield self._card(box, fill, colour("muted" if gradient is None else "backward", 0.55))
         value = clean(self._brief(node["value"]), 12)
         if node["kind"] == "constant":
-            name = clean(node.get("name", "constant"), 11)
+            name = clean(node.get("name") or node.get("op", "constant"), 11)
             yield self._text(box, w / 2, 15, name, 10.5, "muted", False, "middle")
             yield self._text(box, w / 2, 31, value, 12, "forward", True, "middle")
             return
         name = node.get("name") or node.get("op") or node["label"]
-        role = clean(node.get("op", "leaf"), max(16 - len(name), 6)) if "name" in node else ""
-        yield self._text(
-            box, 10, 19, clean(name, 15 - len(role) if role else 13), 13.5, "ink", True
-        )
-        yield self._text(box, w - 9, 19, role, 11.5, "muted", False, "end")
+        role = node.get("op", "leaf") if "name" in node else ""
+        crowded = len(name + role) > 13
+        size = 13.5 if len(name) < 13 else 10.5
+        yield self._text(box, 10, 19, clean(name, 17), size, "ink", True)
+        yield self._text(box, w - 9, 19, "" if crowded else role, 11.5, "muted", False, "end")
         yield self._text(
             box, 10, 39, *((value, 15, "forward", True) if known else ("· · ·", 12, "muted"))
         )
@@ -212,9 +214,11 @@ class _Drawing:
             single = self._single(gradient)
             text = f"∂ {single}" if single else f"‖∂‖ {number(self._size(gradient))}"
             yield self._text(box, 10, 59, text, 15 if single else 13, "backward", True)
+        below = [clean(role, 17)] if crowded and role else []
         if known and "saved" in node:
-            saved = clean(f"saved {', '.join(name for name, _ in node['saved']) or 'nothing'}", 22)
-            yield self._text(box, w / 2, box["h"] + 13, saved, 10.5, "muted", False, "middle")
+            below.append(f"saved {', '.join(name for name, _ in node['saved']) or 'nothing'}")
+        text = clean(" ".join(below), 30)
+        yield self._text(box, w / 2, box["h"] + 13, text, 10.5, "muted", False, "middle")
 
     def _caption(self) -> Iterator[Shape]:
         top, right, last = self.stage, self.width - MARGIN, len(self.data["steps"]) - 1

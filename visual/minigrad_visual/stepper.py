@@ -65,6 +65,8 @@ class Stepper(anywidget.AnyWidget):
             raise TypeError(
                 "Only a function takes arguments: write Stepper(f, x), or Stepper(f(x)) alone."
             )
+        elif isinstance(loss, Trace) and dy is not None:
+            raise TypeError("A trace already has its seed: pass dy to mg.trace instead.")
         else:
             trace = loss if isinstance(loss, Trace) else checked_trace(loss, dy)  # type: ignore[arg-type]
         self._script = Script(trace)

@@ -49,7 +49,7 @@ def tiles_of(
             return []
         shown = [tile(name, inputs[name], axes.get(name)) for name in list(inputs)[:_MOST_TILES]]
         if probe and not axes and len(inputs) == 1:
-            shown[0] |= _feeds(pool, *inputs.values(), node.value, _forward(node))
+            shown[0] |= _feeds(pool, next(iter(inputs.values())), node.value, _forward(node))
         return [*shown, tile("output y", node.value, axes.get(OUTPUT), sign="→")]
 
     dy, dx = step.upstream, step.contribution
@@ -70,7 +70,7 @@ def tiles_of(
         saved = [name for name in symbols if name in node.saved][:_MOST_TILES]
         for name in saved:
             own = axes.get(name if name in node.inputs else OUTPUT)
-            shown.append(tile(f"saved {name}", symbols[name], own))
+            shown.append(tile(f"saved {name}", symbols[name], own, sign="and"))
     sign = "→" if slope is None else "="
     return [*shown, tile(f"result d{step.input}", dx, axes.get(str(step.input)), sign=sign)]
 

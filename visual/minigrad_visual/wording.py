@@ -31,7 +31,7 @@ def number(value: float | Array) -> str:
 
 
 def shape_text(shape: Sequence[int]) -> str:
-    return f"[{shape[0]}]" if len(shape) == 1 else "×".join(map(str, shape))
+    return f"({shape[0]},)" if len(shape) == 1 else "×".join(map(str, shape))
 
 
 def index_text(index: Sequence[int]) -> str:
@@ -91,7 +91,15 @@ class Narrator:
         if step.kind == "seed":
             return "Seed"
         target = self.short(step.target or 0)
-        return f"{op} to {target}" if step.kind == "backward" else f"Undo the broadcast of {target}"
+        if step.kind == "unbroadcast":
+            return f"Undo the broadcast of {target}"
+        return f"Through {op} to {target}"
+
+    def roles(self, node_id: int) -> str:
+        """Which of the learner's variables stand behind the symbols in an op's formulas."""
+        places = [*list(self.trace.nodes[node_id].inputs.items())[:_MOST_LISTED], ("y", node_id)]
+        renamed = [(symbol, self.names[i]) for symbol, i in places]
+        return ", ".join(f"{s} is your {name}" for s, name in renamed if name and name != s)
 
     def say(self, step: Step, slope: Array | None) -> str:
         """`slope` is the local slope, where the contribution is the upstream times that."""

@@ -47,6 +47,7 @@ export function leafInspector(session) {
   /** @type {{leaf: number | null, data?: Data, index?: number[]}} */
   let shown = { leaf: null };
   let nudged = false;
+  let elements = h("select");
 
   function showNudge() {
     if (!nudged || !inspection) return fill(outcome);
@@ -68,6 +69,7 @@ export function leafInspector(session) {
     }
     if (asked !== shown) return;
     inspection = found;
+    elements.value = found?.element ?? "";
     fill(title, `Where the gradient of ${found?.label ?? session.data.nodes[leaf].label} comes from`);
     const paths = found?.paths.map((path) => pathEntry(session, path)) ?? [];
     fill(body, h("div", { class: "mg-note" }, found?.summary ?? problem), ...paths, ...ledger(found?.totals ?? []));
@@ -82,9 +84,9 @@ export function leafInspector(session) {
     else if (leaf !== shown.leaf) {
       const values = data.arrays[data.nodes[leaf].value];
       const menu = elementMenu(values, "Element of the leaf", () => load(leaf, indexAt(values, menu.selectedIndex)));
-      menu.selectedIndex = -1;
+      elements = menu;
       const close = button("Close paths", () => session.choose(null), "M4 4l8 8M12 4l-8 8");
-      fill(element, h("div", { class: "mg-heading" }, title, session.kernel && menu, nudge, close), body, outcome);
+      fill(element, h("div", { class: "mg-heading" }, title, session.kernel && menu, nudge, close), h("div", {}, body, outcome));
       nudged = false;
       load(leaf);
     } else if (data !== shown.data) load(leaf, shown.index);

@@ -37,12 +37,13 @@ export function isSingle(values) {
 
 /** @param {Values} values */
 export function shapeText(values) {
-  return values.shape.length === 1 ? `[${values.shape[0]}]` : values.shape.join("×");
+  return values.shape.length === 1 ? `(${values.shape[0]},)` : values.shape.join("×");
 }
 
 /** @param {Values} values */
 export function brief(values) {
-  return isSingle(values) ? format(values.data[0]) : `${shapeText(values)} tensor`;
+  if (isSingle(values)) return format(values.data[0]);
+  return values.shape.length === 1 ? `${values.shape[0]} numbers` : `${shapeText(values)} tensor`;
 }
 
 /**

@@ -18,6 +18,11 @@ function term(kind, text, note) {
 }
 
 /** @param {PanelSession} session */
+function elementNote({ index }) {
+  return index.length > 0 && h("span", { class: "mg-note" }, `at ${indexText(index)}`);
+}
+
+/** @param {PanelSession} session */
 function savedRow(session) {
   const { saved, bytes = 0 } = session.data.nodes[session.current.node];
   if (!saved || session.current.kind === "seed" || session.current.kind === "unbroadcast") return null;
@@ -37,6 +42,7 @@ function ruleRow(session, label, rule, result) {
   if (!rule) return result !== undefined && session.current.truth ? row(label, term("sent", format(session.picked(result) ?? NaN))) : null;
   const { maths } = session.data;
   const { input } = session.current;
+  /** @type {import("./dom.js").Child[]} */
   const parts = [h("span", {}, equals(maths[rule.symbolic], [], input ? `d${input}` : "y"))];
   const numbers = rule.symbols.flatMap(([, ref]) => session.picked(ref) ?? []);
   const outcome = session.picked(result);
@@ -49,7 +55,7 @@ function ruleRow(session, label, rule, result) {
     const answer = h("span", { class: "mg-outcome" }, equals(0, [outcome ?? NaN]));
     if (filled.textContent !== answer.textContent) parts.push(filled);
     parts.push(answer);
-    if (session.index.length) parts.push(h("span", { class: "mg-note" }, `at ${indexText(session.index)}`));
+    if (session.current.after === undefined) parts.push(elementNote(session));
   }
   return row(label, ...parts);
 }
@@ -59,14 +65,16 @@ function sumRow(session) {
   const { before, result, after, target, replaces } = session.current;
   if (after === undefined || target === undefined) return null;
   const text = (/** @type {Ref | undefined} */ ref) => format(session.picked(ref) ?? NaN);
+  const { name } = session.data.nodes[target];
   const unveil = (/** @type {Ref | undefined} */ ref) => (session.veiled ? "?" : text(ref));
   return row(
-    `Gradient of ${session.data.nodes[target].label}${indexText(session.index)}`,
+    name ? `Gradient of ${name}` : "Gradient",
     before === undefined ? term("none", "no gradient yet", "old") : term("old", text(before), "old"),
     h("span", { class: "mg-sign" }, "+"),
     term("sent", unveil(result), "contribution"),
     h("span", { class: "mg-sign" }, replaces ? "≠" : "="),
     term("new", unveil(after), "new"),
+    elementNote(session),
   );
 }
 
@@ -100,7 +108,9 @@ export function stepPanel(session, form) {
 
   session.watch(["data", "step", "answers"], () => {
     const { kind, title, say } = session.current;
-    fill(heading, h("span", { class: "mg-phase" }, kind === "forward" ? "Forward" : "Backward"), h("b", {}, title));
+    const { roles } = session.data.nodes[session.current.node];
+    const key = session.current.rule && roles && h("span", { class: "mg-note" }, `In the rule, ${roles}`);
+    fill(heading, h("span", { class: "mg-phase" }, kind === "forward" ? "Forward" : "Backward"), h("b", {}, title), key);
     const notes = callouts(session);
     const text = predictNarration(session) + (session.veiled ? "" : say);
     fill(narration, h("span", { class: "mg-unseen" }, `Step ${session.step}, ${title}. `), text, ...notes);

@@ -14,7 +14,7 @@ function caption(kind, x, y, text) {
 function strip(values, right, y) {
   const cells = values.data.slice(0, STRIP_CELLS);
   return cells.map((value, i) => {
-    const cell = svg("rect", { class: "mg-glimpse", x: right - (cells.length - i) * 7, y, width: 7, height: 11 });
+    const cell = svg("rect", { class: "mg-glimpse", x: right - (cells.length - i) * 6.5, y, width: 6.5, height: 11 });
     cell.style.fill = shade(value, reach(values));
     return cell;
   });
@@ -24,7 +24,7 @@ function strip(values, right, y) {
 function valueRow(value, width) {
   if (!value) return [caption("pending", 10, 39, "· · ·")];
   if (isSingle(value)) return [caption("value", 10, 39, format(value.data[0]))];
-  return [caption("value mg-small", 10, 39, shorten(shapeText(value), 9)), ...strip(value, width - 8, 29)];
+  return [caption("value mg-small", 10, 39, shorten(shapeText(value), 9)), ...strip(value, width - 6, 29)];
 }
 
 /** @param {Values | undefined} gradient @param {boolean} asked @param {number} width */
@@ -33,7 +33,7 @@ function gradientRow(gradient, asked, width) {
   if (!gradient) return [caption("pending", 10, 58, "no gradient yet")];
   if (isSingle(gradient)) return [caption("gradient", 10, 59, `∂ ${format(gradient.data[0])}`)];
   const size = `‖∂‖ ${format(gradient.norm)}`;
-  return [caption("gradient mg-small", 10, 58, size), ...(size.length > 9 ? [] : strip(gradient, width - 8, 48))];
+  return [caption("gradient mg-small", 10, 58, size), ...(size.length > 9 ? [] : strip(gradient, width - 6, 48))];
 }
 
 /**
@@ -69,24 +69,24 @@ export function drawBox(session, box, { active, detailed, mark }) {
   element.append(svg("title", {}, group ? `${group.name}: click to unfold` : node.label + (box.echo ? " (drawn again)" : "")));
   if (node.kind === "constant") {
     const text = value && isSingle(value) ? format(value.data[0]) : value ? shapeText(value) : "";
-    element.append(caption("constant", width / 2, 15, shorten(node.name ?? "constant", 11)));
+    element.append(caption("constant", width / 2, 15, shorten(node.name ?? node.op ?? "constant", 11)));
     element.append(caption("constant mg-value mg-small", width / 2, 31, shorten(text, 10)));
     return element;
   }
   const name = group?.name ?? node.name ?? node.op ?? node.label;
-  const role = group ? `+${group.ops} ops` : node.kind === "leaf" ? (box.echo ? "again" : "leaf") : node.name ? node.op : "";
-  const aside = shorten(role ?? "", Math.max(16 - name.length, 6));
+  const role = group ? "" : node.kind === "leaf" ? (box.echo ? "again" : "leaf") : node.name ? (node.op ?? "") : "";
+  // When the two do not fit side by side, the op moves down to the caption.
+  const crowded = name.length + role.length > 13;
+  const saved = node.saved && value && `saved ${node.saved.map(([symbol]) => symbol).join(", ") || "nothing"}`;
+  const below = group ? [`${group.ops} ops, folded`] : [crowded && shorten(role, 17), saved];
   const asked = session.veiled && session.current.target === box.node;
   element.append(
-    caption("name", 10, 19, shorten(name, aside ? 15 - aside.length : 13)),
-    caption("op", width - 9, 19, aside),
+    caption(name.length < 13 ? "name" : "name mg-long", 10, 19, shorten(name, 17)),
+    caption("op", width - 9, 19, crowded ? "" : role),
     ...valueRow(value, width),
     ...gradientRow(gradient, asked, width),
+    caption("saves", width / 2, height + 13, shorten(below.filter(Boolean).join(" "), 30)),
   );
-  if (node.saved && value && !group) {
-    const saved = node.saved.map(([symbol]) => symbol).join(", ") || "nothing";
-    element.append(caption("saves", width / 2, height + 13, shorten(`saved ${saved}`, 22)));
-  }
   return element;
 }
 
@@ -109,7 +109,8 @@ function flowWidth(norm) {
 export function drawLink(session, { points, key, node }, active) {
   const d = pathThrough(points);
   const flow = session.flowAlong(key);
-  const [x0, y0, x1, y1] = points.slice(-4);
+  // The arrow turns round once a gradient has come back along the edge.
+  const [x0, y0, x1, y1] = flow ? [points[2], points[3], points[0], points[1]] : points.slice(-4);
   const turn = (Math.atan2(y1 - y0, x1 - x0) * 180) / Math.PI;
   const state = flow ? (flow.bad ? "bad" : flow.norm ? "gradient" : "zero") : session.valueOf(node) ? "value" : "waiting";
   return svg(
@@ -117,7 +118,7 @@ export function drawLink(session, { points, key, node }, active) {
     { class: "mg-edge", "data-edge": key, "data-state": state, "data-active": active, "data-route": session.route.has(key) },
     flow && svg("path", { class: "mg-flow", d, "stroke-width": flowWidth(flow.norm) }),
     svg("path", { class: "mg-wire", d }),
-    svg("path", { class: "mg-arrow", d: "M0 0L-8 -4V4Z", transform: `translate(${+x1} ${+y1}) rotate(${turn})` }),
+    svg("path", { class: "mg-arrow", d: flow ? "M0 0L-11 -7V7Z" : "M0 0L-8 -4V4Z", transform: `translate(${+x1} ${+y1}) rotate(${turn})` }),
   );
 }
 

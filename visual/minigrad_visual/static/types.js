@@ -18,7 +18,8 @@
  * @property {"leaf" | "constant" | "op"} kind
  * @property {string} label What the narration calls it.
  * @property {string} [name]
- * @property {string} [op]
+ * @property {string} [op] On a constant, the op that cut it off from its leaves.
+ * @property {string} [roles] Which variables the symbols in the op's formulas stand for.
  * @property {Ref} value
  * @property {[string, Ref][]} [saved]
  * @property {number} [bytes]
@@ -69,6 +70,7 @@
  *
  * @typedef {object} Inspection Where one element of a leaf's gradient comes from.
  * @property {string} label
+ * @property {string} element
  * @property {string} summary
  * @property {{edges: [number, string][], route: string, factors: string, product: string}[]} paths
  * @property {[string, string][]} totals
