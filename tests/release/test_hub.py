@@ -139,7 +139,8 @@ def test_nobody_waits_for_a_compile(students):
 
 def test_following_the_link_again_brings_new_files_and_keeps_edits(students, site, link):
     editor, other = students
-    editor.run_cell(editor.cells.count() - 1, "# my own notes")
+    kinds = [cell["cell_type"] for cell in json.loads(editor.path.read_bytes())["cells"]]
+    editor.run_cell(kinds.index("code"), "# my own notes")
     editor.save()
     (site / "git/course/week-2.md").write_text("Read lesson 3.", encoding="utf-8")
     commit(site / "git/course", "Add week 2")
