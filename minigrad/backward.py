@@ -12,6 +12,7 @@ from minigrad import errors
 from minigrad.graph import Node, history
 from minigrad.mode import MODE, using
 from minigrad.operands import as_tensor
+from minigrad.registry import quietly
 from minigrad.tensor import Tensor, apply, wrap
 
 # Told of each edge: node, input name, dy, the rule's result, that with broadcasting undone, and
@@ -22,10 +23,10 @@ Watcher = Callable[[Node, str, Tensor, Tensor, Tensor, Tensor | None, Tensor], N
 class Saved:
     """All that a rule may know: the tensors it declared, the op's attributes, and `.shapes`."""
 
+    _node: Node
+
     def __init__(self, node: Node, rejoin: bool = False) -> None:
-        self._node = node
-        fields = self.__dict__
-        fields.update(node.attrs)
+        self.__dict__ = fields = {"_node": node, **node.attrs}
         for name, value in node.saved.items():
             # Joined to its node again, a saved array lets the rule itself be differentiated.
             fields[name] = wrap(value, node.inputs.get(name, node) if rejoin else None)
@@ -106,10 +107,10 @@ def rule_result(node: Node, name: str, thunks: Mapping[str, Any]) -> Tensor:
 def fit(dx: Tensor, parent: Node) -> Tensor:
     """Undo broadcasting: an element that was used many times gets the sum of their gradients."""
     if dx._value.shape != parent.shape:
-        added = dx.ndim - len(parent.shape)
+        added = dx._value.ndim - len(parent.shape)
         stretched = [added + i for i, n in enumerate(parent.shape) if n == 1]
         dx = apply("Sum", dx, axis=(*range(added), *stretched), keepdims=False)
-        dx = mg.reshape(dx, parent.shape) if stretched else dx
+        dx = apply("Reshape", dx, shape=parent.shape) if stretched else dx
     return dx if dx._value.dtype is parent.dtype else mg.cast(dx, parent.dtype)
 
 
@@ -117,7 +118,7 @@ def seed(output: Tensor, dy: Any, what: str) -> Tensor:
     """The gradient that a pass starts from: `dy`, or 1 for a single number."""
     if dy is None:
         errors.check_scalar(output, what)
-        return wrap(np.ones(output.shape, output.dtype))
+        return wrap(np.array(1, output.dtype, ndmin=output.ndim))
     dy = as_tensor(dy, f"{what}: dy")
     errors.check_seed(output, dy, what)
     return dy if dy.dtype == output.dtype else mg.cast(dy, output.dtype)
@@ -132,10 +133,9 @@ def backward(output: Tensor, dy: Any = None) -> None:
         return
     before = {node.sink: node.sink.grad for node in grads}
     try:
-        with np.errstate(all="ignore"):
-            for node, dx in grads.items():
-                old = node.sink.grad
-                node.sink.grad = np.array(dx._value) if old is None else np.asarray(old + dx._value)
+        for node, dx in grads.items():
+            old, new = node.sink.grad, dx._value
+            node.sink.grad = np.array(new if old is None else quietly(np.add, old, new), order="C")
     except BaseException:  # an interrupt, most likely
         for sink, grad in before.items():
             sink.grad = grad

@@ -24,6 +24,8 @@ def to_array(
         tape.note_reads((data,))
     if isinstance(data, mg.Tensor):
         value = data._read()
+        if (peeks := MODE.get().peeks) is not None and data.requires_grad:
+            peeks.append(data)
         wanted = choose_dtype(value.dtype, dtype, floats, what)
         ready = wanted == value.dtype and not getattr(value, "weak", False)  # see jit.tape.Traced
         return value if ready else mg.cast(data.detach(), wanted)._value

@@ -38,7 +38,7 @@ def kernel_failed(
 ) -> Exception:
     names = kernel.input_names(len(arrays))
     given = [f"{name} of shape {array.shape}" for name, array in zip(names, arrays, strict=False)]
-    given += [f"{name}={value!r}" for name, value in attrs.items()]
+    given += [f"{k}={v!r}" for k, v in attrs.items() if v is not None and v is not False]
     reason = str(error).strip()
     if kernel.elementwise and "broadcast" in reason:
         reason = (

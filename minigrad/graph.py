@@ -72,7 +72,7 @@ def history(*roots: Node, since: int = 0, limit: int = sys.maxsize) -> list[Node
 
 def caller() -> Source | None:
     """The place in the learner's code that is running now."""
-    frame: FrameType | None = sys._getframe(2)
+    frame: FrameType | None = sys._getframe(2)  # past our caller, which is ours too
     while frame and frame.f_code.co_filename.startswith(_PACKAGE):
         frame = frame.f_back
     return (frame.f_code, frame.f_lasti) if frame else None

@@ -29,6 +29,11 @@ def as_tensor(data: Any, what: str = "tensor()") -> Tensor:
     return data
 
 
+def known_number(value: Any) -> float | None:
+    """An array's one number, unless it has several or is being traced."""
+    return float(value) if isinstance(value, (np.generic, np.ndarray)) and not value.ndim else None
+
+
 def prepare(kernel: Kernel, args: Sequence[Any]) -> tuple[Sequence[Tensor], list[Any], bool]:
     """An op's inputs as tensors, their arrays, and whether any of them needs a gradient."""
     values, tracked = [], False
@@ -36,7 +41,8 @@ def prepare(kernel: Kernel, args: Sequence[Any]) -> tuple[Sequence[Tensor], list
         if type(x) is not Tensor:
             break
         value = x._value if x._lent is None else x._read()
-        if value.dtype is not FLOAT64 and value.dtype is not FLOAT32:
+        dtype = value.dtype
+        if dtype is not FLOAT64 and dtype is not FLOAT32:
             break
         values.append(value)
         if x._node is not None and x._node.tracked:
@@ -44,13 +50,23 @@ def prepare(kernel: Kernel, args: Sequence[Any]) -> tuple[Sequence[Tensor], list
     else:
         return args, values, tracked
 
-    inputs = _convert(kernel, args)
+    inputs = _beside_a_number(args) if len(args) == 2 and not kernel.exact else None
+    inputs = inputs or _convert(kernel, args)
     values = []
     for x in inputs:
         values.append(x._value)
         if x._node is not None and x._node.tracked:
             tracked = True
     return inputs, values, tracked
+
+
+def _beside_a_number(args: Sequence[Any]) -> list[Tensor] | None:
+    """A short cut for the next commonest call: a float tensor and a Python number."""
+    x, number = args if type(args[0]) is Tensor else args[::-1]
+    if type(x) is not Tensor or type(number) not in _NUMBERS or x._read().dtype.kind != "f":
+        return None
+    constant = wrap(_number(number, x._value.dtype))
+    return [x, constant] if x is args[0] else [constant, x]
 
 
 def _convert(kernel: Kernel, args: Sequence[Any]) -> list[Tensor]:
@@ -82,10 +98,10 @@ def _convert(kernel: Kernel, args: Sequence[Any]) -> list[Tensor]:
 
 
 def _number(x: float, dtype: np.dtype[Any] | None) -> Any:
-    if dtype is FLOAT64:
-        return np.float64(x)
     if dtype is None:
         return np.array(x)
+    if dtype.itemsize == 8:
+        return np.float64(x)
     if abs(x) < 1e38:
         return np.float32(x)
     with np.errstate(over="ignore"):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from contextvars import copy_context
+from contextvars import Context
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -113,8 +113,13 @@ def override_gradient(*configs: GradConfig) -> Iterator[None]:
 
 # An overflow or a NaN is a value here, for the stepper to explain, and not a warning. NumPy keeps
 # that setting in a context variable; entering a ready context is ten times cheaper than errstate.
-_QUIET = copy_context()
+_QUIET = Context()
 _QUIET.run(np.seterr, all="ignore")
+
+
+def quietly(function: Callable[..., Any], *args: Any) -> Any:
+    """Call a NumPy function with its floating-point warnings off."""
+    return _QUIET.copy().run(function, *args)
 
 
 def compute(kernel: Kernel, arrays: list[Any], attrs: dict[str, Any]) -> Any:

@@ -40,6 +40,8 @@ class Tensor(Sugar):
         self._node = Node(tick(), value.shape, value.dtype, bool(requires_grad), caller(), value)
         if requires_grad:
             self._node.sink = Sink()
+        elif getattr(data, "requires_grad", False):
+            self._node.cut_by = "tensor()"
         self.name = name
 
     @property
@@ -52,7 +54,7 @@ class Tensor(Sugar):
 
     @data.setter
     def data(self, data: Any) -> None:
-        self._replace(to_array(data, self.dtype))
+        self._replace(to_array(data, self.dtype if self.dtype.kind == "f" else None))
         if data is not self._lent:
             self._lent = None
 
@@ -128,10 +130,11 @@ def record(kernel: Kernel, inputs: Any, attrs: dict[str, Any], y: Any, mode: Mod
     if y.dtype.kind != "f":  # truth values and indices have no gradient
         return Node(tick(), y.shape, y.dtype, False, caller(), y, cut_by=kernel.name)
     rule = kernel.rule or mode.overrides.get(kernel.name) or RULES.get(kernel.name)
+    kept = rule.inputs_to_save if rule else ()
     parents, saved = {}, {}
     for name, x in zip(kernel.input_names(len(inputs)), inputs):  # noqa: B905 (strict is slow)
         parents[name] = x._node or x._as_node()
-        if rule and (kept := rule.inputs_to_save) and (name in kept or kept[-1] == name[0] + "*"):
+        if kept and (name in kept or name[0] + "*" in kept):
             saved[name] = x._value
     if rule and rule.outputs_to_save:
         saved["y"] = y

@@ -9,6 +9,7 @@ from typing import Any
 Structure = Any
 LEAF = None
 _NOTHING = (type(None), None, ())  # None is an empty container, so it passes through untouched
+_CONTAINERS = (dict, list, tuple, type(None))
 
 
 def flatten(nest: Any) -> tuple[list[Any], Structure]:
@@ -69,7 +70,14 @@ def _outline(nest: Any, leaves: list[Any]) -> Structure:
     else:
         leaves.append(nest)
         return LEAF
-    return type(nest), keys, tuple([_outline(item, leaves) for item in items])
+    children = []
+    for item in items:
+        if isinstance(item, _CONTAINERS):
+            children.append(_outline(item, leaves))
+        else:  # the same result, sooner: `jit` comes through here on every call
+            leaves.append(item)
+            children.append(LEAF)
+    return type(nest), keys, tuple(children)
 
 
 def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
@@ -77,6 +85,8 @@ def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
         return next(leaves)
     kind, keys, children = structure
     items = [next(leaves) if child is LEAF else _build(child, leaves) for child in children]
+    if kind is list or kind is tuple:
+        return kind(items)
     if keys is not None:
         return dict(zip(keys, items, strict=True))
     if kind is type(None):

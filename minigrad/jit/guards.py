@@ -7,6 +7,7 @@ closure, and from those the functions, containers and attributes that its code n
 
 from __future__ import annotations
 
+import dis
 import functools
 import sys
 import weakref
@@ -104,12 +105,12 @@ class Guards:
                 self._attributes.append((cell, "cell_contents", found[-1]))
         if f.__code__.co_filename.startswith(_LIBRARIES):
             return found
-        names = _names_in(f.__code__)
+        names, variables = _names_in(f.__code__)
         self._names |= names
         if "random" in names:
             found.append(np.random.mtrand._rand)  # the generator behind np.random.rand and its kin
         found += [f.__defaults__, f.__kwdefaults__]
-        return found + self._hold(f.__globals__, names & f.__globals__.keys())
+        return found + self._hold(f.__globals__, variables & f.__globals__.keys())
 
     def _named_attributes(self, thing: Any) -> list[Any]:
         fields = getattr(thing, "__dict__", {})
@@ -118,7 +119,9 @@ class Guards:
         elif isinstance(thing, Tensor):
             names = {"grad"} & self._names
         else:
-            names = self._names & {*fields, *getattr(thing, "__slots__", ())}
+            classes = [vars(kind) for kind in type(thing).__mro__[:-1]]
+            defaults = {k for c in classes for k, v in c.items() if not hasattr(v, "__get__")}
+            names = self._names & {*fields, *defaults, *getattr(thing, "__slots__", ())}
         found = []
         for name in names:
             if (key := hash((id(thing), name))) not in self._seen and hasattr(thing, name):
@@ -143,7 +146,7 @@ class Guards:
         attributes = [g for g in self._attributes if _holds(getattr, *g)]
         # As columns, so that `hold` can check them without a Python loop.
         pairs = ((getitem, items), (getattr, attributes))
-        self._columns = [(get, *zip(*rows, strict=True)) for get, rows in pairs if rows]
+        self._columns: list[Any] = [(get, *zip(*rows, strict=True)) for get, rows in pairs if rows]
         self._lengths = [g for g in self._lengths if id(g[0]) not in grown]
         self._seen, self._objects, self._items, self._attributes = {}, [], [], []
         self._tensors = {k: g for k, g in self._tensors.items() if g[0]() is not None}
@@ -179,9 +182,15 @@ def _unchanged(ref: Any, contents: bytes) -> bool:
     return array is not None and array.tobytes() == contents
 
 
-def _names_in(code: CodeType) -> set[str]:
-    inner = (_names_in(const) for const in code.co_consts if isinstance(const, CodeType))
-    return set(code.co_names).union(*inner)
+def _names_in(code: CodeType) -> tuple[set[str], set[str]]:
+    """All the names in some code, and those that are global variables: `x`, but not `saved.x`."""
+    names = set(code.co_names)
+    variables = {i.argval for i in dis.get_instructions(code) if i.opname == "LOAD_GLOBAL"}
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            more_names, more_variables = _names_in(inner)
+            names, variables = names | more_names, variables | more_variables
+    return names, variables
 
 
 def _is_library(thing: Any) -> bool:

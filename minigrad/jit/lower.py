@@ -118,6 +118,8 @@ class Lowering:
         b = _part(b, (..., None)) if len(b.shape) == 1 else b
         a = _moved(a, np.transpose) if op.attrs["transpose_a"] else a
         b = _moved(b, np.transpose) if op.attrs["transpose_b"] else b
+        if a.dense and a.shape[0] >= 64 and b.size <= 4 * BLOCK:
+            b = self.dense(b, b.shape)  # BLAS is up to twice as slow on a small transposed b
         (a, flip_a, a_step), (b, flip_b, b_step) = self._for_blas(a), self._for_blas(b)
         out = View.fresh(op.shape, op.dtype)
         numbers = (flip_b, flip_a, b.shape[1], a.shape[0], a.shape[1], b_step, a_step)

@@ -73,7 +73,9 @@ class _Frame:
                 self.memories[0][buffer.offset :][: data.nbytes] = data.view(np.uint8)
 
         # A small argument is copied in, and a small result out. A large one is given by its slot.
-        self.arguments = [v.buffer.slot or v.array(self.memories[0]) for v in program._arguments]
+        self.arguments: list[Any] = [
+            v.buffer.slot or v.array(self.memories[0]) for v in program._arguments
+        ]
         self.fresh = [(b.slot, b.nbytes) for b in program._outside if b.kind == "result"]
         self.borrowed = [b.slot for b in program._outside if b.kind != "constant"]
         self.steps = [self._step(step) for step in encoding.steps]

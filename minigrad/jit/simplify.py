@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
+from minigrad.operands import known_number
 
 if TYPE_CHECKING:
     from minigrad.jit.tape import Tape, Traced
@@ -43,17 +43,12 @@ def _same_type(x: Any, y: Traced) -> bool:
     return (x.shape, x.dtype) == (y.shape, y.dtype)
 
 
-def _number(x: Any) -> float | None:
-    """x, if it is one number that is known already."""
-    return float(x) if isinstance(x, (np.ndarray, np.generic)) and not x.ndim else None
-
-
 def _multiply(emit: Emit, y: Traced, a: Any, b: Any) -> Any:
-    return b if _number(a) == 1 else a if _number(b) == 1 else None
+    return b if known_number(a) == 1 else a if known_number(b) == 1 else None
 
 
 def _pow(emit: Emit, y: Traced, a: Any, b: Any) -> Any:
-    power = _number(b)
+    power = known_number(b)
     if power == 3:
         return emit("Multiply", emit("Square", a), a)
     kernel = {1: "Identity", 2: "Square", 0.5: "Sqrt", -1: "Reciprocal"}.get(power or 0)

@@ -124,8 +124,10 @@ class Tape:
                 self._types[key] = _elementwise_type(kernel, args, attrs)
             return self._types[key]
         else:
-            masks = (x for x in args[1:] if type(x) is Traced and x.dtype == bool)
-            if kernel.name == "Index" and next(masks, None):
+            masked = any(type(x) is Traced and x.dtype == bool for x in args[1:])
+            if kernel.name == "IndexGrad" and masked:  # a mask of zeros would not fit dy
+                return attrs["shape"], args[0].dtype
+            if kernel.name == "Index" and masked:
                 raise TypeError(
                     "Under mg.jit, the shape of x[mask] would depend on the numbers in the mask. "
                     "Use mg.where(mask, x, 0), which keeps the shape."

@@ -187,7 +187,7 @@ def load(dtype: np.dtype[Any]) -> Any:
     def announce() -> None:
         # In a notebook, stderr is shown as an alarm.
         stream = sys.stdout if "ipykernel" in sys.modules else sys.stderr
-        message = f"minigrad is compiling its {dtype} loop. That is needed only once, and is slow."
+        message = f"minigrad is compiling its {dtype} loop: about 20 seconds, this once."
         print(message, file=stream, flush=True)
 
     signature = types.none(*[types.int64] * 5, numba.from_dtype(dtype))

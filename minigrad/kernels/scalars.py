@@ -26,14 +26,17 @@ SQRT2_CARRY = np.uint64(round((2 - math.sqrt(2)) * 2**52))  # carries if the fra
 BITS_OF_2_52 = np.uint64((1023 + 52) << 52)
 
 EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13, 1, -1))
-ATANH_SERIES = tuple(2 / n for n in range(19, 1, -2))
+ATANH_SERIES = tuple(2 / n for n in range(19, 3, -2))
 
 
 @inlined
 def _polynomial(x: float, coefficients: tuple[float, ...]) -> float:
-    total = coefficients[0]
-    for i in range(1, len(coefficients)):
-        total = total * x + coefficients[i]
+    """Highest power first. Taking them four at a time gives the CPU work that it can overlap."""
+    c, square = coefficients, x * x
+    total = (c[0] * x + c[1]) * square + (c[2] * x + c[3])
+    for i in range(4, len(c), 4):
+        four = (c[i] * x + c[i + 1]) * square + (c[i + 2] * x + c[i + 3])
+        total = total * (square * square) + four
     return total
 
 
@@ -112,7 +115,8 @@ def _nearest_power(u: float) -> tuple[float, float]:
 def _join_log(k: float, s: float) -> float:
     """ln u, given s = (u - 2ᵏ) / (u + 2ᵏ). It is k·ln 2 + 2·atanh(s)."""
     z = s * s
-    return k * LN2_HIGH + (2.0 * s + (s * z * _polynomial(z, ATANH_SERIES) + k * LN2_LOW))
+    tail = s * z * (2 / 3 + z * _polynomial(z, ATANH_SERIES))
+    return k * LN2_HIGH + (2.0 * s + (tail + k * LN2_LOW))
 
 
 @inlined

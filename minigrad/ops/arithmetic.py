@@ -9,6 +9,7 @@ import numpy as np
 
 import minigrad as mg
 from minigrad import kernels
+from minigrad.operands import known_number
 from minigrad.ops.define import TensorLike, elementwise, flat
 from minigrad.ops.logic import keep_nan
 from minigrad.tensor import Tensor, apply
@@ -83,8 +84,9 @@ elementwise(
 
 def _pow_slope(a: Tensor, b: Tensor) -> Tensor:
     """b·aᵇ⁻¹, except that a⁰ is flat even at a = 0, where this would be 0·∞."""
-    level = (b == 0) & (a == 0) if b.requires_grad else b == 0
-    return b * a ** mg.where(level, 0, b - 1)
+    if not b.requires_grad and (n := known_number(b._value)):  # as in x**2
+        return b * (a if n == 2 else a ** (n - 1))
+    return b * a ** mg.where((a == 0) & (b == 0), 0, b - 1)
 
 
 def _log_of_base(a: Tensor, b: Tensor) -> Tensor:

@@ -66,9 +66,9 @@ def opaque(x: Tensor, sources: list[Tensor], op: str) -> Tensor:
 
 def _refuse(dy: Tensor, saved: Saved) -> NoReturn:
     raise RuntimeError(
-        f"The rule for {saved.op} takes numbers out of its tensors (with .data, float() or "
-        "np.asarray), so it cannot itself be differentiated, as higher derivatives and jvp need. "
-        "Write it with minigrad's ops."
+        f"The rule for {saved.op} takes numbers out of its tensors (with .data, float(), "
+        "np.asarray or mg.tensor), so it cannot itself be differentiated, as higher derivatives "
+        "and jvp need. Write it with minigrad's ops alone."
     )
 
 

@@ -37,7 +37,7 @@ def _forward(a: Any, b: Any, transpose_a: bool = False, transpose_b: bool = Fals
 def _grad(dy: Tensor, saved: Saved) -> dict[str, Callable[[], Tensor]]:
     """da = dy @ bᵀ and db = aᵀ @ dy, rearranged if the forward pass transposed either."""
     a, b, ta, tb = saved.a, saved.b, saved.transpose_a, saved.transpose_b
-    if a.ndim == 1 or b.ndim == 1:
+    if a._value.ndim == 1 or b._value.ndim == 1:
         return _vector_grad(dy, a, b, ta, tb)
     return {
         "a": lambda: _product(b, dy, tb, True) if ta else _product(dy, b, False, not tb),

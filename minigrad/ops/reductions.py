@@ -26,6 +26,8 @@ def reduced_axes(axis: Axis, ndim: int) -> tuple[int, ...]:
 
 
 def _count(shape: tuple[int, ...], axis: Axis) -> int:
+    if axis is None:
+        return math.prod(shape)
     return math.prod([shape[i] for i in reduced_axes(axis, len(shape))])
 
 
@@ -44,7 +46,7 @@ def with_kept_axes(reduced: Tensor, saved: Saved) -> Tensor:
 
 def _spread(dy: Tensor, saved: Saved) -> Tensor:
     """Hand each element of dy to all the elements that went into it."""
-    return mg.broadcast_to(with_kept_axes(dy, saved), saved.shapes["x"])
+    return apply("BroadcastTo", with_kept_axes(dy, saved), shape=saved.shapes["x"])
 
 
 def sum(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
@@ -53,7 +55,7 @@ def sum(x: TensorLike, axis: Axis = None, keepdims: bool = False) -> Tensor:
 
 
 def _sum(x: Any, axis: Axis = None, keepdims: bool = False) -> Any:
-    if x.dtype == np.float32:  # a million float32 additions in a row can be 1% off
+    if x.dtype.char == "f":  # a million float32 additions in a row can be 1% off
         return _add_up(x, axis, np.float64, None, keepdims).astype(np.float32)
     return _add_up(x, axis, None, None, keepdims)
 

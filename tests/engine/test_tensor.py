@@ -115,6 +115,12 @@ def test_descent_by_editing_data():
     assert p.item() == 0.5
 
 
+def test_new_data_is_never_truncated():
+    whole, single = mg.tensor([1]), leaf([1], dtype=np.float32)
+    whole.data = single.data = [0.5]
+    assert (whole.item(), single.item(), single.dtype) == (0.5, 0.5, np.float32)
+
+
 def test_descent_in_pytorchs_way_works_or_says_why_not():
     p = leaf([4.0])
     (p * p).backward()

@@ -112,8 +112,9 @@ def test_custom_grad():
     assert [(n.op, n.grad) for n in mg.trace(y).nodes] == [(None, 0.5), ("log1pexp", 1)]
 
 
-def test_a_rule_written_in_numpy_works_once_and_then_says_why_not():
-    rule = mg.GradConfig("Sin", lambda dy, s: {"x": lambda: dy * np.cos(s.x.data)}, ("x",))
+@pytest.mark.parametrize("leave", [lambda x: x.data, float, np.asarray, mg.tensor])
+def test_a_rule_that_leaves_the_graph_works_once_and_then_says_why_not(leave):
+    rule = mg.GradConfig("Sin", lambda dy, s: {"x": lambda: dy * np.cos(leave(s.x))}, ("x",))
     with mg.override_gradient(rule):
         assert mg.grad(mg.sin)(0.0) == 1
         with pytest.raises(RuntimeError, match="rule for Sin.*minigrad's ops"):
