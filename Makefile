@@ -27,7 +27,7 @@ lab: $(VENV)/.learner
 	$(BIN)/python -m minigrad lab $(if $(DIR),"$(DIR)") $(AS_ROOT) $(FLAGS)
 
 # The accessibility tests take axe-core from npm, and skip without it.
-test: $(VENV)/.developer $(if $(shell command -v npm),node_modules/.installed)
+test: $(VENV)/.developer $(if $(shell command -v npm 2>/dev/null),node_modules/.installed)
 	$(BIN)/python -m pytest -n 2 --dist loadfile $(TESTS)
 
 lint: $(VENV)/.developer node_modules/.installed

@@ -1,6 +1,8 @@
 """The `minigrad` command."""
 
 import argparse
+import io
+import sys
 from collections.abc import Sequence
 
 from minigrad import __version__
@@ -23,6 +25,9 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected on Windows, it has an encoding that cannot hold every name or path.
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = make_parser()
     args, rest = parser.parse_known_args(argv)
     if args.run is lab.run:

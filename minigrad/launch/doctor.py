@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -26,14 +27,19 @@ class Problem(Exception):
     """A fault with a remedy of its own: `Problem(what is wrong, how to mend it)`."""
 
 
-def python_command(*words: str) -> str:
-    """A command for this very Python, quoted for the system's shell."""
-    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-    return join([sys.executable, "-m", *words])
+def shell(*words: str) -> str:
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+
+
+def jupyter(*words: str) -> str:
+    return shell(sys.executable, "-m", "jupyter", *words)
 
 
 def reinstall(*packages: str) -> str:
-    return python_command("pip", "install", "--force-reinstall", *packages)
+    if find_spec("pip"):
+        return shell(sys.executable, "-m", "pip", "install", "--force-reinstall", *packages)
+    # An environment without pip was made by uv.
+    return shell("uv", "pip", "install", "--python", sys.executable, "--force-reinstall", *packages)
 
 
 def check_notebooks() -> str:
@@ -60,7 +66,7 @@ def check_widgets() -> str:
         if name in config["disabledExtensions"]:
             raise Problem(
                 f"the extension {name} is switched off",
-                f"jupyter labextension enable --level=user {name}",
+                jupyter("labextension", "enable", "--level=user", name),
             )
     return f"JupyterLab {version('jupyterlab')} has {' and '.join(WIDGET_EXTENSIONS)}"
 
@@ -73,7 +79,7 @@ def check_kernel() -> str:
     if Path(shutil.which(python) or python).parent != Path(sys.executable).parent:
         raise Problem(
             f"notebooks would run in another Python, {python}",
-            python_command("jupyter", "kernelspec", "remove", "python3"),
+            jupyter("kernelspec", "remove", "python3"),
         )
     return "notebooks run in this Python"
 
@@ -81,7 +87,6 @@ def check_kernel() -> str:
 def check_numba() -> str:
     from minigrad.kernels import warm_up
 
-    print("         (compiling the fast kernels takes a minute or so, once)", flush=True)
     warm_up()
     x = np.linspace(-5, 5, 100_001)
     slope = mg.jit(mg.grad(lambda x: mg.asinh(x).sum()))(x)

@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -66,6 +67,15 @@ def test_lab_explains_a_bad_folder_and_writes_nothing(words, message, capsys):
     assert main(["lab", *words]) == 1
     assert message in capsys.readouterr().err
     assert [path.name for path in Path().iterdir()] == ["lesson.ipynb"]
+
+
+def test_a_folder_that_the_output_cannot_spell_does_not_stop_lab(monkeypatch):
+    started = []
+    monkeypatch.setattr("jupyterlab.labapp.LabApp.launch_instance", started.extend)
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding="cp1252"))
+    assert main(["lab", "课程", "--port", "9000", "--LabApp.default_url=/lab"]) == 0
+    root = f"--ServerApp.root_dir={Path('课程').resolve()}"
+    assert started == [root, "--port", "9000", "--LabApp.default_url=/lab"]
 
 
 def test_only_lab_takes_unknown_flags(capsys):
