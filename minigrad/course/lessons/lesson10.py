@@ -1,0 +1,202 @@
+"""Lesson 10: train on Palmer Penguins; vanishing and exploding gradients."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import minigrad as mg
+from minigrad import nn, optim
+from minigrad.course import FunctionExercise, Mistake, RuleExercise, ValueExercise
+
+Function = Callable[..., Any]
+
+
+def _trained(train: Function, seed: int, lr: float, steps: int) -> dict[str, Any]:
+    x, labels = np.random.default_rng(seed).normal(size=(6, 4)), np.arange(6) % 3
+    model = nn.MLP([4, 5, 3], rng=seed)
+    train(model, x, labels, lr, steps)
+    return {
+        "loss afterwards": float(nn.cross_entropy(model(x), labels)),
+        "first bias": model[0].bias.data,
+    }
+
+
+def _training(
+    order: str,
+    model: nn.Module,
+    x: Any,
+    labels: Any,
+    lr: float,
+    steps: int,
+    last: Any = mg.identity,
+) -> None:
+    """A loop that does the parts named in `order`, with `last` applied to the scores."""
+    optimiser = optim.SGD(model.parameters(), lr=lr)
+    parts = {
+        "zero": optimiser.zero_grad,
+        "backward": lambda: nn.cross_entropy(last(model(x)), labels).backward(),
+        "step": optimiser.step,
+    }
+    for part in order.split() * steps:
+        parts[part]()
+
+
+def _with_one_forward_pass(model: nn.Module, x: Any, labels: Any, lr: float, steps: int) -> None:
+    optimiser, loss = optim.SGD(model.parameters(), lr=lr), nn.cross_entropy(model(x), labels)
+    for _ in range(steps):
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+
+
+train = FunctionExercise(
+    "train",
+    title="Train a network",
+    solution="""
+        def train(model, x, labels, lr, steps):
+            optimiser = optim.SGD(model.parameters(), lr=lr)
+            for _ in range(steps):
+                optimiser.zero_grad()  # clear
+                loss = nn.cross_entropy(model(x), labels)  # forward
+                loss.backward()  # backward
+                optimiser.step()  # step
+    """,
+    hints=[
+        "Each line needs what the one before it made: a step needs gradients, and gradients need "
+        "a loss.",
+        "Start with `loss = nn.cross_entropy(model(x), labels)`.",
+    ],
+    run=_trained,
+    probes=lambda rng: [
+        {"seed": int(rng.integers(1000)), "lr": lr, "steps": steps}
+        for lr, steps in [(0.5, 1), (0.5, 2), (0.2, 5)]
+    ],
+    mistakes=[
+        Mistake("grads-not-zeroed", partial(_training, "backward step")),
+        Mistake(
+            "never-updated",
+            partial(_training, "zero backward"),
+            "The network has not changed. `optimiser.step()`, with its brackets, must come after "
+            "`loss.backward()` and before the gradients are cleared.",
+        ),
+        Mistake("stale-loss", _with_one_forward_pass),
+        Mistake("softmax-twice", partial(_training, "zero backward step", last=mg.softmax)),
+    ],
+)
+
+reaches_input = ValueExercise(
+    "reaches_input",
+    title="Predict ten layers",
+    solution="""
+        # Each layer multiplies the gradient by w and by the slope of its activation.
+        reaches_input = {
+            "sigmoid": (1 * 0.25) ** 10,  # about a millionth, and that is the best case
+            "relu": (3 * 1) ** 10,  # 59,049
+        }
+    """,
+    hints=[
+        "Do one layer first. Its local slope is `w` times the slope of the activation.",
+        "Ten layers multiply by that same factor ten times. In Python, that is `factor ** 10`.",
+    ],
+    rtol=0.05,  # "a millionth" is a good answer
+    mistakes=[
+        Mistake(
+            "added-not-multiplied",
+            {"sigmoid": 2.5, "relu": 30},
+            "You add the ten slopes. Along a chain, each layer scales what the one before passed "
+            "on, so slopes multiply.",
+        ),
+        Mistake(
+            "slope-missing",
+            {"sigmoid": 0.25, "relu": 3},
+            "That is what one layer does to the gradient. There are ten, and each does it again.",
+        ),
+        Mistake(
+            "slope-missing",
+            {"sigmoid": 0.25**10, "relu": 1},
+            "ReLU's own slope is 1, but the gradient also passes through `w * x` in every layer.",
+        ),
+    ],
+)
+
+weight_scale = FunctionExercise(
+    "weight_scale",
+    title="The right size of weight",
+    solution="""
+        def weight_scale(n):
+            # n / 2 terms survive, so a layer multiplies the gradient by scale * sqrt(n / 2).
+            # We want that factor to be 1.
+            return np.sqrt(2 / n)
+    """,
+    hints=[
+        "One term is about `scale` times as large as `dy`. How many terms are not zero, and so "
+        "how large is their sum?",
+        "A layer multiplies the gradient by about `scale * sqrt(n / 2)`. Set that equal to 1.",
+    ],
+    probes=[{"n": n} for n in (8, 50, 200, 1000)],
+    rtol=0.02,
+    mistakes=[
+        Mistake("relu-half-ignored", lambda n: n**-0.5),
+        Mistake(
+            "root-missing",
+            lambda n: 2 / n,
+            "That would be right if all the terms had the same sign. They mostly cancel, so their "
+            "sum grows only as the square root of their number.",
+        ),
+        Mistake("root-missing", lambda n: 1 / n),
+        Mistake(
+            "root-missing",
+            lambda n: 2 / n**0.5,
+            "Half as many terms make the sum √2 times smaller, not 2 times. The 2 belongs under "
+            "the square root.",
+        ),
+        Mistake(
+            "reciprocal",
+            lambda n: (n / 2) ** 0.5,
+            "That is how much the sum magnifies the gradient. The weights must undo it.",
+        ),
+        Mistake(
+            "reciprocal",
+            lambda n: (2 * n) ** -0.5,
+            "Your 2 is on the wrong side of the fraction. ReLU removes terms, so the weights must "
+            "be larger to make up for it.",
+        ),
+    ],
+)
+
+
+def _tanh_rule(dx: Function) -> mg.GradConfig:
+    return mg.GradConfig("Tanh", lambda dy, s: {"x": lambda: dx(dy, s.y)}, (), ("y",))
+
+
+tanh_rule = RuleExercise(
+    "tanh_rule",
+    title="Hunt: a wrong rule that trains",
+    solution="""
+        def tanh_gradients(dy, saved):
+            # y is tanh(x) already, so the bug applied tanh twice. Its slope was too large but still
+            # positive, so each gradient kept its sign, and that was enough to train on.
+            return {"x": lambda: dy * (1 - saved.y**2)}
+
+
+        tanh_rule = mg.GradConfig(
+            kernel_name="Tanh", outputs_to_save=("y",), grad_func=tanh_gradients
+        )
+    """,
+    hints=[
+        "At `x = 10`, tanh is all but flat, and `y` is all but 1. What slope does the rule give?",
+        "The formula has `x` in it, and the code has `y`. What is `tanh(x)` called here?",
+    ],
+    starter=_tanh_rule(lambda dy, y: dy * (1 - mg.tanh(y) ** 2)),
+    mistakes=[
+        Mistake(
+            "dy-ignored",
+            _tanh_rule(lambda dy, y: dy * 1 - y**2),
+            "`dy` multiplies only the 1. Put brackets round the whole slope.",
+        ),
+    ],
+)
+
+EXERCISES = [train, reaches_input, weight_scale, tanh_rule]
