@@ -36,8 +36,8 @@ def _style() -> str:
 def card(tone: str, mark: str, heading: str, body: str) -> str:
     # Without the ignore classes, MathJax would typeset whatever lies between two dollar signs.
     return (
-        f'<div class="mg-card mg-{tone} tex2jax_ignore mathjax_ignore"><style>{_style()}</style>'
-        f'<div class="mg-head"><span class="mg-mark" aria-hidden="true">{mark}</span>'
+        f'<div class="mgc-card mgc-{tone} tex2jax_ignore mathjax_ignore"><style>{_style()}</style>'
+        f'<div class="mgc-head"><span class="mgc-mark" aria-hidden="true">{mark}</span>'
         f"{prose(heading)}</div>{body}</div>"
     )
 
@@ -48,11 +48,11 @@ def prose(text: str) -> str:
 
 
 def paragraph(text: str) -> str:
-    return f'<div class="mg-text">{prose(text)}</div>'
+    return f'<div class="mgc-text">{prose(text)}</div>'
 
 
 def caption(text: str) -> str:
-    return f'<div class="mg-caption">{prose(text)}</div>'
+    return f'<div class="mgc-caption">{prose(text)}</div>'
 
 
 def listing(source: str) -> str:
@@ -61,17 +61,17 @@ def listing(source: str) -> str:
 
 def rows(pairs: Iterable[tuple[str, str]]) -> str:
     cells = "".join(f"<span>{escape(key)}</span><span>{escape(text)}</span>" for key, text in pairs)
-    return f'<div class="mg-rows">{cells}</div>'
+    return f'<div class="mgc-rows">{cells}</div>'
 
 
 def chips(items: Iterable[tuple[str, bool | None]]) -> str:
     """Labels marked right, wrong or (for None) open: by a sign as well as by colour."""
     looks = {True: ("right", "✓"), False: ("wrong", "✗"), None: ("open", "○")}
     spans = "".join(
-        f'<span class="mg-{looks[right][0]}">{looks[right][1]} {escape(label)}</span>'
+        f'<span class="mgc-{looks[right][0]}">{looks[right][1]} {escape(label)}</span>'
         for label, right in items
     )
-    return f'<div class="mg-chips">{spans}</div>'
+    return f'<div class="mgc-chips">{spans}</div>'
 
 
 def folded_help(hints: Sequence[str], solution: str | None) -> str:

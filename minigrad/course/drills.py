@@ -18,12 +18,12 @@ BINARY = ("{} + {}", "{} - {}", "{} * {}")
 CURVED = r"[a-z] \*"  # a square or a product, so that some slope depends on a value
 # For each level: the inputs, then the operands of each op in turn. The last op makes the loss.
 LAYOUTS = {
-    1: [("x", ["x", "a", "b"]), ("x", ["x", "a", "b", "c"])],
-    2: [("x", ["x", "x", "ab"]), ("x", ["x", "a", "ab"]), ("xw", ["xw", "a", "bx"])],
+    1: [("x", ["x", "p", "q"]), ("x", ["x", "p", "q", "r"])],
+    2: [("x", ["x", "x", "pq"]), ("x", ["x", "p", "pq"]), ("xw", ["xw", "p", "qx"])],
     3: [
-        ("xw", ["xw", "a", "ax", "bc", "d"]),
-        ("xw", ["x", "aw", "b", "ca", "dw"]),
-        ("xw", ["xw", "xw", "ab", "c", "da"]),
+        ("xw", ["xw", "p", "px", "qr", "s"]),
+        ("xw", ["x", "pw", "q", "rp", "sw"]),
+        ("xw", ["xw", "xw", "pq", "r", "sp"]),
     ],
 }
 
@@ -62,7 +62,7 @@ def _program(rng: random.Random, level: int) -> str:
         for name in inputs
     ]
     unary = iter(rng.sample(UNARY, len(UNARY)))
-    for name, operands in zip([*"abcd"[: len(ops) - 1], "loss"], ops, strict=True):
+    for name, operands in zip([*"pqrs"[: len(ops) - 1], "loss"], ops, strict=True):
         formula = next(unary) if len(operands) == 1 else rng.choice(BINARY)
         lines.append(f"{name} = {formula.format(*operands)}")
     return "\n".join(lines) + "\n"

@@ -1,12 +1,13 @@
 """What every exercise shares: probes go out, observations come back, and a verdict follows."""
 
+import copy
 import keyword
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from minigrad.course.observing import define, observe
 from minigrad.course.outcomes import FORMAT, Outcome, Report, read_report
 from minigrad.course.verdict import Verdict
 
+T = TypeVar("T")
 Probe = Mapping[str, Any]
 Probes = Sequence[Probe] | Callable[[np.random.Generator], Iterable[Probe]]
 
@@ -66,14 +68,15 @@ class Exercise(ABC):
         self._hints_shown = 0
         self._mistakes = tuple(mistakes)
         self._starter = starter
+        self._memo: tuple[int, dict[Any, Any]] = (0, {})
 
     def check(self, answer: Any, seed: int = 0) -> Verdict:
         """Try an answer and say what is right or wrong with it."""
-        return self.judge(observe(self.request(seed), answer), seed)
+        return self.judge(observe(self._own_request(seed), answer), seed)
 
     def request(self, seed: int = 0) -> dict[str, Any]:
         """The probes as JSON, for `observe` to run where the answer lives. It holds no result."""
-        return {"format": FORMAT, "name": self.name, **self._request(seed)}
+        return copy.deepcopy(self._own_request(seed))
 
     def judge(self, observations: Any, seed: int = 0) -> Verdict:
         """Compare what `observe` returned for `request(seed)` with the reference."""
@@ -118,9 +121,21 @@ class Exercise(ABC):
             return self._given_reference
         return define(self._solution or "", self.name)
 
+    def _once(self, seed: int, key: Any, make: Callable[[], T]) -> T:
+        """Keep what depends only on the seed: a grader judges a whole class on the same one."""
+        if self._memo[0] != seed:
+            self._memo = seed, {}
+        memo = self._memo[1]
+        if key not in memo:
+            memo[key] = make()
+        return memo[key]
+
+    def _own_request(self, seed: int) -> dict[str, Any]:
+        header = {"format": FORMAT, "name": self.name}
+        return self._once(seed, "request", lambda: header | self._request(seed))
+
     def _judge_report(self, observations: Any, seed: int) -> Verdict:
-        request = self.request(seed)
-        report = read_report(observations, len(request["probes"]))
+        report = read_report(observations, len(self._own_request(seed)["probes"]))
         if report.problem:
             return Verdict("failed", report.problem)
         if report.blank:
@@ -148,8 +163,10 @@ class Exercise(ABC):
 
     def _outcomes(self, answer: Any, seed: int) -> list[Outcome]:
         """How one of the author's own answers behaves, by the very path that a learner's takes."""
-        request = {**self.request(seed), "forbid": []}
-        report = read_report(observe(request, answer), len(request["probes"]))
+        request = {**self._own_request(seed), "forbid": []}
+        report = self._once(
+            seed, id(answer), lambda: read_report(observe(request, answer), len(request["probes"]))
+        )
         if report.problem or not report.outcomes:
             raise ValueError(
                 f"Exercise {self.name!r} holds a reference, mistake or starter that cannot be "

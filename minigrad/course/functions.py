@@ -122,7 +122,7 @@ class FunctionExercise(Exercise):
 
 
 def _tally(right: int, wrong: int) -> tuple[tuple[str, bool], ...]:
-    return ((f"{right} right", True), (f"{wrong} wrong", False)) if right else ()
+    return (f"right on {right}", True), (f"wrong on {wrong}", False)
 
 
 def _portable(run: Callable[..., Any]) -> dict[str, str]:

@@ -18,7 +18,7 @@ TELLTALE_ERRORS = {
     "scalar-only": r"converted to Python scalars|is not one number",
     "not-saved": r"which it did not save",
 }
-MALFORMED = (ValueError, TypeError, OverflowError, RecursionError, SyntaxError)
+MALFORMED = (ValueError, TypeError, OverflowError)
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Outcome:
     def rows(self, digits: int = 4) -> list[tuple[str, str]]:
         if not self.error:
             return [("yours", plain.show(self.value, digits))]
+        if self.error == "Unfinished":
+            return [("yours", "not filled in")]
         where = [("at", self.line)] if self.line else []
         return [("yours", f"{self.error}: {self.text}"), *where]
 
@@ -89,6 +91,8 @@ def describe(pairs: Sequence[tuple[Outcome, Any]], total: int) -> str:
     """What can be said of failures that match no known mistake, without quoting a probe."""
     share = "every input" if len(pairs) == total else f"{len(pairs)} of the {total} inputs"
     if errors := [got.error for got, _ in pairs if got.error]:
+        if "Unfinished" in errors:
+            return "Part of your answer is not filled in yet."
         if len(errors) == len(pairs):
             return f"Your code raises {errors[0]} on {share} tried."
         return f"Your answer is wrong or raises {errors[0]} on {share} tried."

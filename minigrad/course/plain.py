@@ -2,6 +2,7 @@
 
 import base64
 import math
+import re
 import sys
 from collections.abc import Mapping
 from numbers import Real
@@ -12,6 +13,7 @@ import numpy as np
 import minigrad as mg
 
 MAX_ELEMENTS = 1_000_000
+MAX_DEPTH = 24
 NUMERIC = "biuf"
 
 
@@ -25,7 +27,7 @@ def encode(value: Any) -> Any:
         raise Blank
     if isinstance(value, np.generic):
         value = value.item()
-    if value is None or isinstance(value, bool | int | str):
+    if value is None or isinstance(value, str) or (isinstance(value, int) and abs(value) < 2**63):
         return value
     if isinstance(value, Real):
         return float(value) if math.isfinite(value) else {"float": repr(float(value))}
@@ -56,27 +58,29 @@ def _encode_array(array: np.ndarray) -> Any:
     return {"array": data, "dtype": array.dtype.str, "shape": list(array.shape)}
 
 
-def decode(data: Any) -> Any:
+def decode(data: Any, depth: int = 0) -> Any:
     """The inverse of `encode`. It runs no code, so it is safe on what a student sends back."""
+    if depth > MAX_DEPTH:
+        raise ValueError("this data is nested too deeply")
     match data:
         case None | bool() | int() | float():
             return data
         case str():
             return sys.intern(data)  # so that `is` treats it like the literal it came from
         case list():
-            return [decode(item) for item in data]
+            return [decode(item, depth + 1) for item in data]
         case {"float": str(text)}:
             return float(text)
         case {"tuple": list(items)}:
-            return tuple(decode(items))
+            return tuple(decode(items, depth))
         case {"slice": list(parts)}:
-            return slice(*decode(parts))
+            return slice(*decode(parts, depth))
         case {"dict": list(pairs)}:
-            return dict(decode(pairs))
+            return dict(decode(pairs, depth))
         case {"tensor": array, "requires_grad": bool(tracked)}:
-            return mg.tensor(decode(array), requires_grad=tracked)
+            return mg.tensor(decode(array, depth + 1), requires_grad=tracked)
         case {"array": str(text), "dtype": str(dtype), "shape": list(shape)}:
-            if np.dtype(dtype).kind in NUMERIC:
+            if re.fullmatch(f"[<>|][{NUMERIC}][1248]", dtype) and len(shape) <= MAX_DEPTH:
                 return np.frombuffer(base64.b64decode(text), dtype).reshape(shape).copy()
     raise ValueError("this is not encoded plain data")
 

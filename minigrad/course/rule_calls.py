@@ -11,6 +11,7 @@ from minigrad.backward import call_rule, fit
 from minigrad.course import plain
 from minigrad.course.watching import Watch
 from minigrad.graph import Node
+from minigrad.mode import using
 from minigrad.operands import as_tensor
 from minigrad.registry import Kernel
 
@@ -34,7 +35,7 @@ def forward(rule: mg.GradConfig, probe: Probe) -> mg.Tensor:
         name: mg.tensor(value, requires_grad=name in tracked, name=name)
         for name, value in probe["inputs"].items()
     }
-    with mg.override_gradient(rule):
+    with mg.override_gradient(rule), using(recording=True):
         return mg.run_kernel(rule.kernel_name, inputs, probe["attrs"])
 
 

@@ -12,7 +12,7 @@ import minigrad as mg
 from minigrad.course.mistakes import CATALOGUE, Mistake
 from minigrad.course.rule_calls import Gradients, Probe
 from minigrad.course.rule_probes import output
-from minigrad.registry import BUILTIN_RULES, Kernel
+from minigrad.registry import Kernel
 
 Truth = Callable[[Probe], Gradients]
 
@@ -164,18 +164,19 @@ UNARY: dict[str, list[tuple[str, Formula]]] = {
         ("wrong-axis", lambda dy, s: s.y * (dy - (dy * s.y).sum())),
         ("wrong-axis", lambda dy, s: s.y * (dy - (dy * s.y).sum(axis=-1, keepdims=True))),
     ],
-    "Sum": [("mean-for-sum", lambda dy, s: _true("Sum", dy, s) * s.y.size / s.x.size)],
-    "Mean": [("sum-for-mean", lambda dy, s: _true("Mean", dy, s) * s.x.size / s.y.size)],
+    "Sum": [("mean-for-sum", lambda dy, s: _spread(dy, s) * s.y.size / s.x.size)],
+    "Mean": [("sum-for-mean", lambda dy, s: _spread(dy, s))],
     "BroadcastTo": [
-        ("broadcast-not-undone", lambda dy, s: dy),
         ("mean-for-sum", lambda dy, s: sum_down(dy.data, s.x.shape) * s.x.size / s.y.size),
     ],
     "Index": [("repeats-not-summed", lambda dy, s: _assigned(dy, s))],
 }
 
 
-def _true(name: str, dy: mg.Tensor, saved: Any) -> Any:
-    return BUILTIN_RULES[name].grad_func(dy, saved)["x"]()
+def _spread(dy: mg.Tensor, saved: Any) -> np.ndarray:
+    """The gradient of a sum: dy, copied to every element that went into it."""
+    kept = saved.x.data.sum(axis=saved.axis, keepdims=True).shape
+    return np.broadcast_to(dy.data.reshape(kept), saved.x.shape)
 
 
 def _assigned(dy: mg.Tensor, saved: Any) -> np.ndarray:

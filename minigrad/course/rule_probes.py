@@ -152,8 +152,9 @@ def curve(kernel: Kernel) -> list[Spec]:
     if not kernel.elementwise or len(kernel.inputs) > 1:
         return []
     (name,) = kernel.inputs
-    pool = _pool(domain(kernel)[name])
-    spec = {name: pool[abs(pool) < 4]}
+    low, high = domain(kernel)[name]
+    points = np.arange(-3.975, 4, 0.05)
+    spec = {name: points[(points > low + 0.05) & (points < high - 0.05)]}
     return [spec] if spec[name].size > 1 and runs(kernel, spec) else []
 
 

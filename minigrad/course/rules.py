@@ -1,6 +1,7 @@
 """Checking a gradient rule."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -22,6 +23,7 @@ from minigrad.course.watching import RULE_OF, check_forbid
 from minigrad.registry import BUILTIN_RULES, Kernel
 
 SHOWN_DY = 3.0  # for pictures: with dy = 1, a rule that forgets dy would look right
+Upstream = Callable[[tuple[int, ...]], Any]  # makes a dy of the given shape
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,6 @@ class RuleExercise(Exercise):
         self._forbid = check_forbid(forbid)
         self._tolerance = rtol, atol
         self._trusted: mg.GradConfig | None = self._reference
-        self._last_plan: tuple[int, Plan] | None = None
 
     @cached_property
     def _kernel(self) -> Kernel:
@@ -79,15 +80,13 @@ class RuleExercise(Exercise):
             return nudged(self._kernel, probe)
         return rule_calls.apply(self._trusted, probe)
 
-    def _probe(self, spec: rule_probes.Spec, dy: Callable[[tuple[int, ...]], Any]) -> Probe:
+    def _probe(self, spec: rule_probes.Spec, dy: Upstream) -> Probe:
         inputs, attrs = rule_probes.split(self._kernel, spec)
         shape = rule_probes.output(self._kernel, spec).shape
         return {"inputs": inputs, "attrs": attrs, "dy": np.array(dy(shape), dtype=float)}
 
     def _plan(self, seed: int) -> Plan:
-        if self._last_plan is None or self._last_plan[0] != seed:
-            self._last_plan = seed, self._new_plan(np.random.default_rng(seed))
-        return self._last_plan[1]
+        return self._once(seed, "plan", lambda: self._new_plan(np.random.default_rng(seed)))
 
     def _new_plan(self, rng: np.random.Generator) -> Plan:
         kernel = self._kernel
@@ -102,26 +101,33 @@ class RuleExercise(Exercise):
                 f"no gradient to check. If it needs particular shapes or attributes, give some: "
                 f"probes=[{{{kernel.inputs[0]!r}: np.array([0.5, -2.0]), 'axis': 0}}]."
             )
-        if self._extremes is None:
-            extremes = rule_probes.corners(kernel, rng, huge=self._trusted is not None)
-        else:
-            extremes = draw(self._extremes, rng)
         any_dy = partial(rng.choice, [-3.0, -2.5, -1.5, -0.7, 0.4, 1.5, 2.0, 3.5])
-        return Plan(
-            [self._probe(spec, dy) for spec in specs for dy in (np.ones, any_dy)],
-            [self._probe(spec, np.ones) for spec in extremes],
-            [
-                self._probe(s, partial(np.full, fill_value=SHOWN_DY))
-                for s in rule_probes.curve(kernel)
-            ],
-        )
+        counted = [self._probe(spec, dy) for spec in specs for dy in (np.ones, any_dy)]
+        if self._extremes is not None:
+            extremes = [self._probe(spec, np.ones) for spec in draw(self._extremes, rng)]
+        elif self._probes is None:
+            corners = rule_probes.corners(kernel, rng, huge=self._trusted is not None)
+            extremes = self._covered(corners, np.ones)
+        else:
+            extremes = []
+        curve = self._covered(rule_probes.curve(kernel), partial(np.full, fill_value=SHOWN_DY))
+        return Plan(counted, extremes, curve)
 
     @cached_property
     def _examples(self) -> list[Probe]:
-        def dy(shape: tuple[int, ...]) -> np.ndarray:
-            return np.resize([SHOWN_DY, -1.0, 2.0, 0.5, -2.0], shape)
+        dy = partial(np.resize, [SHOWN_DY, -1.0, 2.0, 0.5, -2.0])
+        return self._covered(rule_probes.examples(self._kernel), dy)
 
-        return [self._probe(spec, dy) for spec in rule_probes.examples(self._kernel)]
+    def _covered(self, specs: list[rule_probes.Spec], dy: Upstream) -> list[Probe]:
+        """Of inputs that the author never chose, those that the reference was written for."""
+        shipped = BUILTIN_RULES.get(self._kernel.name) if self._kernel.builtin else None
+        covered = []
+        for probe in (self._probe(spec, dy) for spec in specs):
+            with suppress(Exception), np.errstate(all="ignore"):
+                true = self._truth(probe)
+                if not shipped or plain.agree(true, rule_calls.apply(shipped, probe), 1e-6, 1e-7):
+                    covered.append(probe)
+        return covered
 
     def _request(self, seed: int) -> dict[str, Any]:
         plan, name = self._plan(seed), self._kernel.name
@@ -219,6 +225,8 @@ def check_gradient(config: mg.GradConfig, probes: Probes | None = None) -> Verdi
     The truth is minigrad's own rule or, where it ships none, finite differences of the kernel.
     `probes`, dicts of the kernel's inputs and attributes, replace the inputs designed for it.
     """
+    if not isinstance(config, mg.GradConfig):
+        raise TypeError(f"check_gradient takes an mg.GradConfig, but got {plain.show(config)}.")
     exercise = RuleExercise("rule", config, probes=probes)
     shipped = BUILTIN_RULES.get(config.kernel_name) if exercise._kernel.builtin else None
     # No rule is ever its own judge: the shipped one, too, is held to finite differences.

@@ -33,7 +33,7 @@ class ValueExercise(Exercise):
         (outcome,), expected = report.outcomes, self._expected(seed)[0].value
         got = outcome.value
         if self._same(got, expected):
-            return Verdict("passed", f"Yes: `{plain.show(got)}`.", 1.0)
+            return Verdict("passed", f"`{self.name} = {plain.show(got)}`", 1.0)
         mistake = next((m for m in self._mistakes if self._same(got, m.answer)), None)
         if not (isinstance(expected, dict) and isinstance(got, dict)):
             return failure(mistake, self._complaint(got, expected))

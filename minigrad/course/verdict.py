@@ -81,12 +81,12 @@ class Verdict:
         text = cards.paragraph(self.summary)
         text += "".join(cards.paragraph(f"Note: {note}") for note in self.notes)
         curves = self._evidence.curves.to_svg() if self._evidence.curves else ""
-        body = f'<div class="mg-body"><div>{text}{details}</div>{curves}</div>{footer}'
+        body = f'<div class="mgc-body"><div>{text}{details}</div>{curves}</div>{footer}'
         return cards.card(self.status, HEADINGS[self.status][0], self._heading(), body)
 
     def _repr_html_(self) -> str:
         evidence, details = self._evidence, ""
-        if evidence.matched and not self.passed:
+        if any(right for _, right in evidence.matched) and not self.passed:
             details += cards.caption("What matched") + cards.chips(evidence.matched)
         if evidence.case:
             details += cards.caption(evidence.case_caption) + cards.rows(evidence.case)

@@ -8,6 +8,7 @@ import numpy as np
 
 import minigrad as mg
 from minigrad.trace import Trace
+from minigrad_visual.sources import names_of, sites_of
 
 # One entry a node, inputs first and the loss last: (name, [(index of an input, local slope)]).
 Plan = Sequence[tuple[str, Sequence[tuple[int, float]]]]
@@ -77,9 +78,10 @@ def plan_of(trace: Trace) -> tuple[Plan, list[int]]:
     ids = sorted({trace.nodes[-1].id} | {step.target for step in edges if step.target is not None})
     if any(trace.nodes[i].value.shape for i in ids):
         raise ValueError("Walks work on graphs of single numbers, but this one holds an array.")
+    names = names_of(trace, sites_of(trace))
     index = {node_id: position for position, node_id in enumerate(ids)}
     plan: list[tuple[str, list[tuple[int, float]]]] = [
-        (trace.nodes[i].name or trace.nodes[i].op or "input", []) for i in ids
+        (names[i] or trace.nodes[i].op or "input", []) for i in ids
     ]
     for step in edges:
         assert step.target is not None

@@ -6,7 +6,7 @@ the other from the right. So a walk's mistake is read from what it did, not from
 
 from collections import Counter
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -22,9 +22,10 @@ from minigrad.course.walk_replay import Events
 from minigrad.trace import Trace
 
 TOLERANCE = 1e-9, 1e-12
-EXAMPLE = "uneven fork"
+# Public graphs, for the stepper. A wrong walk can be lucky on one of the two, but not on both.
+EXAMPLES = ("short branch first", "long branch first")
 EXTREMES = {
-    "long chain": "It fails on a chain of 2,000 nodes. Python allows about 1,000 nested calls, "
+    "long chain": "A chain of 1,200 nodes defeats it. Python allows about 1,000 nested calls, "
     "which is why real engines use a loop and a stack of their own.",
     "ladder": "It cannot finish 30 forks in a row, which make a billion paths. Sending each "
     "node's gradient once, when it is complete, takes 30 sends.",
@@ -44,18 +45,19 @@ def _backward(loss: Node) -> None:
 
 
 @cache
-def _example() -> Trace:
-    a = mg.tensor(1.0, requires_grad=True, name="a")
-    b = 2 * a
-    d = 3 * b
-    e = 11 * d
-    c = 5 * b + 7 * e
-    b.name, c.name, d.name, e.name = "b", "c", "d", "e"
-    trace = mg.trace(c)
+def _example(name: str) -> Trace:
+    x = mg.tensor(1.0, requires_grad=True, name="x")
+    u = 2 * x
+    v = mg.square(u)
+    w = 3 * v
+    loss = u + w if name == EXAMPLES[0] else w + u
+    u.name, v.name, w.name, loss.name = "u", "v", "w", "loss"
+    trace = mg.trace(loss)
     # The only source line to be found is the one that called the check.
     return replace(trace, nodes=tuple(replace(node, source=None) for node in trace.nodes))
 
 
+@lru_cache(maxsize=1)
 def _graphs(seed: int) -> dict[str, Plan]:
     rng = np.random.default_rng(seed)
 
@@ -71,11 +73,10 @@ def _graphs(seed: int) -> dict[str, Plan]:
         "two inputs": plan([], [0, 1], [2]),
         "one input used twice": plan([0], [1, 1]),
         "even fork": plan([0], [1], [1], [2, 3]),
-        EXAMPLE: plan_of(_example())[0],
-        "long branch first": plan([0], [1], [2], [3, 1]),
-        "short branch first": plan([0], [1], [2], [1, 3]),
+        **{name: plan_of(_example(name))[0] for name in EXAMPLES},
+        "two forks": plan([0], [1], [2], [3, 1], [4], [5], [4, 6]),
         "tangle": plan([], [0, 1], *([i, int(rng.integers(i))][:: (-1) ** i] for i in range(2, 7))),
-        "long chain": [("a", []), *(("b", [(i, -1.0)]) for i in range(2_000))],
+        "long chain": [("a", []), *(("b", [(i, -1.0)]) for i in range(1_200))],
         "ladder": [("a", []), *(("b", [(i, 0.25), (i, 0.75)]) for i in range(30))],
     }
 
@@ -124,9 +125,11 @@ class WalkExercise(Exercise):
         shared = [Mistake(fault, None) for fault in faults[0] if all(fault in f for f in faults)]
         known = [m for m in self._mistakes if self._acts_like(m.answer, report, seed)] + shared
         smallest = min(wrong, key=lambda name: len(graphs[name]))
-        stepper = None
-        if events[EXAMPLE] and not right[EXAMPLE]:
-            stepper = partial(walk_replay.show, _example(), events[EXAMPLE], at_fault=True)
+        steppers = [
+            partial(walk_replay.show, _example(name), events[name], at_fault=True)
+            for name in EXAMPLES
+            if events[name] and not right[name]
+        ]
         return failure(
             known[0] if known else None,
             describe([(_totals(got[name]), true[name]) for name in wrong], len(counted)),
@@ -135,7 +138,7 @@ class WalkExercise(Exercise):
                 matched=tuple((name, right[name]) for name in counted),
                 case_caption="The smallest graph that fails",
                 case=_case(graphs[smallest], _totals(got[smallest]), true[smallest]),
-                stepper=stepper,
+                stepper=steppers[0] if steppers else None,
                 stepper_caption="Below is your own walk, at the first step that goes wrong.",
             ),
         )

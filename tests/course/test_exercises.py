@@ -47,8 +47,13 @@ def test_differently_written_right_answers_pass(number, name):
 @each_exercise
 def test_each_wrong_answer_fails_under_its_own_name(number, name):
     exercise = exercises(number)[name]
-    declared = [(mistake.id, mistake.answer) for mistake in exercise._mistakes]
-    assert {mistake for mistake, _ in declared} <= CATALOGUE.keys()
+    declared = []
+    for mistake in exercise._mistakes:
+        assert mistake.id in CATALOGUE
+        # A mistake that shows only at extreme inputs is named in a note.
+        notes = exercise.check(mistake.answer).notes if getattr(exercise, "_extremes", ()) else ()
+        if not any(mistake.message in note for note in notes):
+            declared.append((mistake.id, mistake.answer))
     wrong = [*declared, *answers(number).WRONG.get(name, [])]
     assert wrong, "nothing shows that this check can fail"
     for mistake, answer in wrong:

@@ -50,19 +50,19 @@ EXERCISES = [
         title="Predict a change",
         solution="""
             # change in the loss = slope × change in w. Turning w down is a negative change.
-            change = -4 * -0.002
+            change = -6 * -0.002
         """,
         rtol=1e-3,
         mistakes=[
             Mistake(
                 "sign-lost",
-                -0.008,
+                -0.012,
                 "The size is right. But if turning `w` up lowers the loss, what does turning it "
                 "down do?",
             ),
-            Mistake("forward-value", 4.008, "That is the new loss. By how much did it change?"),
-            *(Mistake("slope-for-change", slope) for slope in (4, -4)),
-            *(Mistake("reciprocal", value) for value in (0.0005, -0.0005, 2000, -2000)),
+            Mistake("forward-value", 9.012, "That is the new loss. By how much did it change?"),
+            *(Mistake("slope-for-change", slope) for slope in (6, -6)),
+            *(Mistake("reciprocal", value) for value in (0.002 / 6, -0.002 / 6, 3000, -3000)),
         ],
         hints=[
             "The change in the loss is the slope times the change in `w`.",
@@ -109,29 +109,29 @@ EXERCISES = [
         "slopes",
         title="Predict a gradient",
         solution="""
-            # With b held at 5, the loss is 5a + 5. With a held at 2, it is 2b + b.
-            slopes = {"a": 5, "b": 3}
+            # With v held at 5, the loss is 5u + 5. With u held at 2, it is 2v + v.
+            slopes = {"u": 5, "v": 3}
         """,
         mistakes=[
             *(
                 Mistake(
                     "overwritten",
-                    {"a": 5, "b": share},
-                    "`b` appears twice in the formula, and a nudge to `b` moves both terms. You "
+                    {"u": 5, "v": share},
+                    "`v` appears twice in the formula, and a nudge to `v` moves both terms. You "
                     "have counted only one of them.",
                 )
                 for share in (1, 2)
             ),
-            Mistake("inputs-swapped", {"a": 3, "b": 5}),
+            Mistake("inputs-swapped", {"u": 3, "v": 5}),
             Mistake(
                 "inputs-swapped",
-                {"a": 2, "b": 6},
-                "In `a * b`, a nudge to `a` is multiplied by `b`, not by `a`.",
+                {"u": 2, "v": 6},
+                "In `u * v`, a nudge to `u` is multiplied by `v`, not by `u`.",
             ),
         ],
         hints=[
-            "The loss is 15. Work it out again with `a = 2.1`, and divide the change by 0.1.",
-            "Put `a` back to 2, and do the same with `b = 5.1`.",
+            "The loss is 15. Work it out again with `u = 2.1`, and divide the change by 0.1.",
+            "Put `u` back to 2, and do the same with `v = 5.1`.",
         ],
     ),
     FunctionExercise(

@@ -9,7 +9,11 @@ from minigrad.course import FunctionExercise, Mistake, RuleExercise, ValueExerci
 
 
 def _outputs(rng: np.random.Generator) -> list[dict[str, Any]]:
-    ys: list[Any] = [[2.0], [-0.25], *(rng.uniform(-0.99, 1.5, size).round(2) for size in (4, 9, 30))]
+    ys: list[Any] = [
+        [2.0],
+        [-0.25],
+        *(rng.uniform(-0.99, 1.5, size).round(2) for size in (4, 9, 30)),
+    ]
     return [{"dy": rng.choice([-3.0, -0.5, 2.0, 4.0], len(y)), "y": np.array(y)} for y in ys]
 
 

@@ -67,20 +67,20 @@ EXERCISES = [
         "grads",
         title="Predict the gradients",
         solution="""
-            # b gets 1 by the short route, and 1 × 3 × 2b = 12 by the long one.
-            # a gets all of that, times 2.
-            grads = {"b": 1 + 12, "a": 13 * 2}
+            # u gets 1 by the short route, and 1 × 3 × 2u = 12 by the long one.
+            # x gets all of that, times 2.
+            grads = {"u": 1 + 12, "x": 13 * 2}
         """,
         mistakes=[
-            Mistake("overwritten", {"b": 12, "a": 24}),
-            Mistake("overwritten", {"b": 1, "a": 2}),
-            Mistake("dy-ignored", {"b": 13, "a": 2}, "`a` receives the gradient of `b`, times 2."),
-            Mistake("slope-missing", {"b": 13, "a": 13}),
-            Mistake("sent-twice", {"b": 13, "a": 28}),
+            Mistake("overwritten", {"u": 12, "x": 24}),
+            Mistake("overwritten", {"u": 1, "x": 2}),
+            Mistake("dy-ignored", {"u": 13, "x": 2}, "`x` receives the gradient of `u`, times 2."),
+            Mistake("slope-missing", {"u": 13, "x": 13}),
+            Mistake("sent-twice", {"u": 13, "x": 28}),
         ],
         hints=[
-            "Multiply the slopes along each route from the loss to `b`, and add the two results.",
-            "The long route has the slopes 1, 3 and `2 * b`. The short one has just a 1.",
+            "Multiply the slopes along each route from the loss to `u`, and add the two results.",
+            "The long route has the slopes 1, 3 and `2 * u`. The short one has just a 1.",
         ],
     ),
     FunctionExercise(
@@ -174,8 +174,8 @@ EXERCISES = [
         """,
         starter=_ready_at_once,
         hints=[
-            "`b` sends before its second contribution has come. How many was it waiting for?",
-            "Print `waiting` after the first loop. `b` is used twice.",
+            "`u` sends before its second contribution has come. How many was it waiting for?",
+            "Print `waiting` after the first loop. `u` is used twice.",
         ],
     ),
 ]

@@ -15,20 +15,20 @@ def both_ways(f, point):
 
 
 RIGHT = {
-    "change": [0.008, 8e-3, 0.008004],
+    "change": [0.012, 12e-3, 0.012004],
     "slope": [
         lambda f, x, h=1e-5: 0.5 * (f(x + h) - f(x - h)) / h,
         lambda g, at, step: (g(at + step / 2) - g(at - step / 2)) / step,
     ],
-    "slopes": [{"b": 3.0, "a": 5.0}],
+    "slopes": [{"v": 3.0, "u": 5.0}],
     "gradient": [put_back, both_ways],
 }
 WRONG = {
-    "change": [("forward-value", 4.008004), (None, "up")],
+    "change": [("forward-value", 9.012004), (None, "up")],
     "slope": [
         ("one-sided", lambda f, x, h: (f(h + x) - f(x)) * (1 / h)),
         (None, lambda f, x, h: f(x + h) - f(x - h) / (2 * h)),
     ],
-    "slopes": [(None, {"a": 5, "b": ...})],
+    "slopes": [(None, {"u": 5, "v": ...})],
     "gradient": [(None, lambda f, point: put_back(f, point)[:-1])],
 }
