@@ -120,7 +120,11 @@ def _try(
     except Exception as error:  # a bad checksum, a password or a lost file is one student's trouble
         return 0, None, ("unreadable", f"{upload.original} could not be read: {error}")
     if not is_for(assignment, notebook):
-        return 1, data, ("wrong-assignment", f"{upload.original} is not {assignment.name}")
+        return (
+            1,
+            data,
+            ("wrong-assignment", f"{upload.original} holds other work than this assignment"),
+        )
     blank = any(flag.id == "blank" for flag in rebuild(assignment, notebook.cells).flags)
     return 2 if blank else 3, data, None
 

@@ -69,8 +69,8 @@ def read_gradebook(path: Path, column: str | None, titles: tuple[str, ...]) -> G
         for start, header in enumerate(rows[:10]):  # Excel users put titles above the header
             names = [_plain(name) for name in header]
             body = [row + [""] * (len(header) - len(row)) for row in rows[start:]]
-            # Neither LMS takes tabs.
-            output = "," if delimiter == "\t" else delimiter
+            # Canvas takes no tabs, and decimal commas only between semicolons.
+            output = ";" if delimiter == "\t" else delimiter
             if "id" in names and ("student" in names or "lastname" in names):
                 return _canvas(body, output, column, titles)
             if len(header) > 3 and (book := _moodle(body, output, column)):
@@ -84,7 +84,7 @@ def read_gradebook(path: Path, column: str | None, titles: tuple[str, ...]) -> G
 def fill(book: Gradebook, sheets: list[Sheet]) -> Filling:
     filling = Filling()
     marked = [row[book.column] for row in book.rows[1:]]
-    numbers = marked + [cell for row in book.rows[1:3] for cell in row]
+    numbers = marked + [cell for row in book.rows[1:] for cell in row]
     comma = next(
         (
             found[1] == ","

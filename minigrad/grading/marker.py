@@ -25,7 +25,7 @@ class Marker(anywidget.AnyWidget):
     """
 
     _esm = (STATIC / "marker.js").read_text(encoding="utf-8")
-    _css = assets.read("theme.css") + (STATIC / "marker.css").read_text(encoding="utf-8")
+    _css = assets.stepper_css() + (STATIC / "marker.css").read_text(encoding="utf-8")
     _page = traitlets.Dict().tag(sync=True)
 
     def __init__(self, folder: str | os.PathLike[str] = ".") -> None:
@@ -69,7 +69,8 @@ class Marker(anywidget.AnyWidget):
             if mark := message.get("save"):
                 points = mark["points"].strip() or None
                 self._save(mark["student"], mark["question"], points, mark["comment"], mark["seen"])
-            self._show(message["question"], message.get("student"), after=message.get("after"))
+            if to := message.get("go"):
+                self._show(to["question"], to.get("student"), to.get("after"))
         except (ValueError, GradingError, OSError) as error:
             self.send({"error": str(error)})
         else:

@@ -101,17 +101,20 @@ def _read(path: Path) -> nbformat.NotebookNode:
 
 
 def _clear(notebook: nbformat.NotebookNode, path: Path) -> nbformat.NotebookNode:
-    from nbgrader import preprocessors as steps  # here, so that students can do without it
+    # Imported here, so that students can do without it.
+    from nbgrader import preprocessors as steps
+    from nbgrader.nbgraderformat import MetadataValidator
 
     quiet = logging.Logger("nbgrader", logging.CRITICAL)
     pipeline = (
-        steps.CheckCellMetadata, steps.LockCells, steps.ClearSolutions, steps.ClearOutput,
+        steps.LockCells, steps.ClearSolutions, steps.ClearOutput,
         steps.ClearHiddenTests, steps.ClearMarkScheme, steps.ComputeChecksums,
     )  # fmt: skip
 
     def clear(cells: list[Any], where: str) -> nbformat.NotebookNode:
         result = copy.deepcopy(nbformat.NotebookNode({**notebook, "cells": cells}))
         try:
+            MetadataValidator().validate_nb(result)
             for step in pipeline:
                 result, _ = step(log=quiet).preprocess(result, {})
         except Exception as error:  # its validator, jsonschema and its markers each have their own

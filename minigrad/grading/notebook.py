@@ -28,6 +28,10 @@ class StudentCell:
     pristine: bool = False  # it still has the checksum that it was released with
     pictures: tuple[str, ...] = ()
 
+    @property
+    def is_empty(self) -> bool:
+        return not self.source.strip() and not self.pictures
+
 
 @dataclass(frozen=True)
 class StudentNotebook:

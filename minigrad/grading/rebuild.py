@@ -80,6 +80,7 @@ class _Builder:
         self.flags: list[Flag] = []
         self.slot_of: dict[int, int] = {}  # student's cell -> master's cell
         self.adopted: set[int] = set()
+        self.borrowed: dict[int, list[StudentCell]] = defaultdict(list)
 
     def build(self) -> Rebuilt:
         self._match_by_identity()
@@ -106,20 +107,18 @@ class _Builder:
                 rebuilt.answers[cell.grade_id] = [] if answer is None else self._answer(answer)
                 if answer is not None and not self._versions(answer):
                     rebuilt.missing.add(cell.grade_id)
-        # Before calling a written answer blank, show the marker any text that has no other home.
-        claimed = {cell for answer in rebuilt.answers.values() for cell in answer}
-        loose = [
-            cell
-            for i, cell in enumerate(self.cells)
-            if cell.kind != "code"
-            and cell not in claimed
-            and (cell.source.strip() or cell.pictures)
-            if i not in self.slot_of or self._is_edit(i)
-        ]
-        for cell in self.master:
-            if cell.points is not None and cell.kind != "code":
-                rebuilt.answers[cell.grade_id] = rebuilt.answers[cell.grade_id] or loose
+        self._offer_loose_text(rebuilt.answers)
         return rebuilt
+
+    def _offer_loose_text(self, answers: dict[str, list[StudentCell]]) -> None:
+        """Before a written answer is called blank, show the marker text that has no other home."""
+        claimed = {cell for answer in answers.values() for cell in answer}
+        added = [cell for i, cell in enumerate(self.cells) if i not in self.slot_of]
+        loose = [c for c in added if c.kind != "code" and c not in claimed and not c.is_empty]
+        for slot, cell in enumerate(self.master):
+            if cell.points is not None and cell.kind != "code" and not answers[cell.grade_id]:
+                asked_above = slot > 0 and self.master[slot - 1].role in ("given", "locked")
+                answers[cell.grade_id] = (self._edits(slot - 1) if asked_above else []) + loose
 
     def _match_by_identity(self) -> None:
         grade_ids = {cell.grade_id: slot for slot, cell in enumerate(self.master) if cell.grade_id}
@@ -168,10 +167,16 @@ class _Builder:
                 for i in free
                 if self.cells[i].kind == "code" and names & source.creates(self.cells[i].source)
             ]
-            if found:
-                self._flag("answer-elsewhere", f"{_label(cell, slot)} was found by its names")
-                self.slot_of |= dict.fromkeys(found, slot)
-                self.adopted |= set(found)
+            # Merging two cells, or pasting one to write in, files an answer under another's id.
+            self.borrowed[slot] = [
+                self.cells[i]
+                for i in sorted(self.slot_of)
+                if not found and self._is_edit(i) and names & source.creates(self.cells[i].source)
+            ]
+            if self.borrowed[slot] or (found and any(other.grade_id for other in self.cells)):
+                self._flag("answer-elsewhere", f"the answer to {_label(cell, slot)} was in another")
+            self.slot_of |= dict.fromkeys(found, slot)
+            self.adopted |= set(found)
 
     def _flag_layout(self) -> None:
         order = [slot for i, slot in sorted(self.slot_of.items()) if i not in self.adopted]
@@ -221,6 +226,10 @@ class _Builder:
                 self._flag("cell-type-changed", f"{label} had become text, and was run as code")
             question = cell.grade_id if cell.points is not None else ""
             own = [Step(edit.source, "student", label, question) for edit in edits]
+            for other in self.borrowed[slot]:
+                short = source.definitions(other.source)
+                enough = source.creates(short) == source.creates(other.source)
+                own.append(Step(short if enough else other.source, "student", label, question))
             in_place = set(self._indices(slot)) - self.adopted
             stub = [] if any(self._is_edit(i) for i in in_place) else [cell.released]
             return [Step(code, "given", label) for code in stub] + own
@@ -272,7 +281,7 @@ class _Builder:
 
     def _answer(self, slot: int) -> list[StudentCell]:
         """What the student wrote for a question, with any cells that they added right below it."""
-        cell, found = self.master[slot], self._edits(slot)
+        cell, found = self.master[slot], self._edits(slot) + self.borrowed[slot]
         if cell.role == "task":
             found = [edit for edit in found if edit.source != cell.source]
         if cell.points is None:
@@ -282,7 +291,7 @@ class _Builder:
         for i in range(start, len(self.cells)):
             if self.slot_of.get(i, slot) != slot:
                 break
-            if i not in self.slot_of and (self.cells[i].source.strip() or self.cells[i].pictures):
+            if i not in self.slot_of and not self.cells[i].is_empty:
                 found.append(self.cells[i])
         return found
 

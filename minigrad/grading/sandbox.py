@@ -57,7 +57,9 @@ class Sandbox:
         """The command, with `scratch` as the only place it can write."""
         if self.why_not:
             return command
-        mounts = {Path(path): ["--ro-bind-try", path, path] for path in (*SYSTEM, *_python_paths())}
+        mounts = {
+            Path(path): ["--ro-bind-try", path, path] for path in (*SYSTEM, *self._beyond_system())
+        }
         visible = {mount: mount.resolve() for mount in mounts}
         for path in (*self.private, scratch.parent):
             for mount, real in visible.items():
@@ -76,6 +78,15 @@ class Sandbox:
             *("--bind", str(scratch), str(scratch), "--chdir", str(scratch / "work")),
             *(word for path in (*covers, "/dev", "/") for word in ("--remount-ro", path)),
             *command,
+        ]
+
+    def _beyond_system(self) -> list[str]:
+        """What Python needs that the system's folders lack, or that a private folder covers."""
+        return [
+            str(path)
+            for path in _python_paths()
+            if any(map(path.is_relative_to, self.private))
+            or not any(map(path.is_relative_to, SYSTEM))
         ]
 
 
@@ -122,7 +133,7 @@ def _packages() -> list[Path]:
     return [Path(spec.origin).parent for spec in specs if spec and spec.origin]
 
 
-def _python_paths() -> list[str]:
+def _python_paths() -> list[Path]:
     """Python and its packages, but not the folders around them, where masters may be."""
     paths = [Path(folder) for folder in _site_folders()] + _packages()
     for prefix in {sys.prefix, sys.base_prefix, sys.exec_prefix}:
@@ -135,5 +146,4 @@ def _python_paths() -> list[str]:
         link = link.parent / link.readlink()
         paths += [link.parent, link.parent.parent / "lib"]
     wanted = {Path(os.path.normpath(path)) for path in paths if path.exists()}
-    outer = [*wanted, *map(Path, SYSTEM)]
-    return sorted(str(path) for path in wanted if not any(top in path.parents for top in outer))
+    return sorted(path for path in wanted if not wanted & set(path.parents))

@@ -257,7 +257,10 @@ def _read_reply(content: dict[str, Any], ending: Ending) -> None:
                 known = ("exit", "input", "memory", "output", "pip")
                 ending.accidents += [name for name in known if name in report["accidents"]]
                 if error := report.get("error"):
-                    ending.error, ending.text = str(error["type"])[:80], str(error["text"])[:1000]
+                    ending.error, ending.text = (
+                        str(error["type"])[:80],
+                        " ".join(str(error["text"])[:1000].split()),
+                    )
                     ending.line = int(error["line"])
                     return
                 value = report["value"]

@@ -65,24 +65,24 @@ function toolbar(page, go) {
     button(text, () => go({ student: students[to].id }), { ariaLabel, disabled: !students[to] });
   return make(
     "div",
-    { className: "mg-bar" },
+    { className: "mark-bar" },
     menu(
       "Question",
       page.questions.map((q) => [q.id, q.due ? `${q.title} · ${q.due} to mark` : q.title]),
       page.question,
       (question) => go({ question }),
     ),
-    make("span", { className: "mg-gap" }),
+    make("span", { className: "mark-gap" }),
     step("‹", "Previous student", at - 1),
     menu(
       "Student",
-      students.map((s) => [s.id, `${s.due ? "○" : "●"} ${s.name === s.id ? "" : s.name} ${s.id}`]),
+      students.map((s) => [s.id, `${s.due ? "○" : "●"} ${s.name === s.id ? s.id : `${s.name} (${s.id})`}`]),
       page.student,
       (student) => go({ student }),
     ),
     step("›", "Next student", at + 1),
     make("progress", { max: students.length, value: students.length - due, ariaLabel: "Marked" }),
-    make("span", { className: "mg-quiet" }, due ? `${due} to mark` : "All marked"),
+    make("span", { className: "mark-quiet" }, due ? `${due} to mark` : "All marked"),
   );
 }
 
@@ -91,19 +91,30 @@ function work(page) {
   /** @param {string} src */
   const picture = (src) => make("img", { src, alt: "A picture in the answer" });
   const cells = page.answer.flatMap((cell) => [
-    make("div", { className: cell.kind === "code" ? "mg-code" : "mg-words" }, cell.text),
+    make("div", { className: cell.kind === "code" ? "mark-code" : "mark-words" }, cell.text),
     ...cell.pictures.map(picture),
   ]);
   return make(
     "div",
-    { className: "mg-work" },
-    make("div", { className: "mg-label" }, "Answer"),
-    ...(cells.length ? cells : [make("div", { className: "mg-quiet" }, "No answer was found.")]),
-    page.output.printed !== "" && make("div", { className: "mg-code mg-quiet" }, page.output.printed),
+    { className: "mark-work" },
+    make("div", { className: "mark-label" }, "Answer"),
+    ...(cells.length ? cells : [make("div", { className: "mark-quiet" }, "No answer was found.")]),
+    page.output.printed !== "" && make("div", { className: "mark-code mark-quiet" }, page.output.printed),
     ...page.output.pictures.map(picture),
-    page.verdict !== "" && make("div", { className: "mg-note" }, page.verdict),
-    page.stale && make("div", { className: "mg-note" }, "Changed since it was marked. Save to confirm."),
-    page.notes.length > 0 && make("div", { className: "mg-quiet mg-flags" }, page.notes.join(" · ")),
+  );
+}
+
+/**
+ * What the grader found. It stands outside the answer's box, where no student can imitate it.
+ * @param {Page} page
+ */
+function findings(page) {
+  return make(
+    "div",
+    { className: "mark-findings" },
+    page.stale && make("div", { className: "mark-note" }, "Changed since it was marked. Save to confirm."),
+    page.verdict !== "" && make("div", { className: "mark-note" }, page.verdict.replaceAll("`", "")),
+    page.notes.length > 0 && make("div", { className: "mark-quiet" }, `Flags: ${page.notes.join("; ")}.`),
   );
 }
 
@@ -111,105 +122,134 @@ function work(page) {
 function guide(page) {
   return make(
     "div",
-    { className: "mg-guide" },
-    make("div", { className: "mg-label" }, "Question"),
+    { className: "mark-guide" },
+    make("div", { className: "mark-label" }, "Question"),
     make("div", { innerHTML: page.prompt }),
-    page.model !== "" && make("div", { className: "mg-label" }, "Your model answer"),
+    page.model !== "" && make("div", { className: "mark-label" }, "Your model answer"),
     make("div", { innerHTML: page.model }),
   );
+}
+
+/**
+ * Points and a comment. They are saved on leaving a field, and again before the page turns.
+ * @param {Page} page
+ * @param {HTMLElement} status
+ * @param {(message: object) => void} send
+ */
+function markForm(page, status, send) {
+  const { student, question, seen } = page;
+  const points = make("input", {
+    className: "mg-field mark-points",
+    inputMode: "decimal",
+    ariaLabel: "Points",
+    value: page.points === null ? "" : String(page.points),
+    placeholder: page.automatic === null ? "" : String(page.automatic),
+  });
+  const comment = make("textarea", {
+    className: "mg-field",
+    ariaLabel: "Comment",
+    placeholder: "Comment for the student",
+    rows: 2,
+    value: page.comment,
+  });
+  let touched = false;
+  const mark = () => ({ student, question, seen, points: points.value, comment: comment.value });
+  /** Keys pressed for the next student must not land on this one. @param {boolean} locked */
+  const lock = (locked) => (points.readOnly = comment.readOnly = locked);
+
+  /** @param {Destination} to @param {boolean} [confirm] */
+  function go(to, confirm = false) {
+    lock(true);
+    send({ go: { question, ...to }, save: touched || (confirm && page.stale) ? mark() : null });
+  }
+  const next = () => go({ after: student }, true);
+
+  /** @param {HTMLInputElement | HTMLTextAreaElement} field @param {string | number} value */
+  const put = (field, value) => () => {
+    if (field.readOnly) return;
+    field.value = String(value);
+    touched = true;
+    points.focus();
+    send({ save: mark() });
+  };
+  /** @param {string} text */
+  const reuse = (text) => button(text, put(comment, text), { title: text, className: "mg-button mark-reuse" });
+
+  const element = make(
+    "div",
+    { className: "mark-form" },
+    make(
+      "div",
+      { className: "mark-bar" },
+      make("label", {}, page.manual ? "Points " : "Override ", points),
+      `of ${page.worth}`,
+      button("Zero", put(points, 0)),
+      button("Half", put(points, page.worth / 2)),
+      button("Full", put(points, page.worth)),
+      make("span", { className: "mark-gap" }),
+      button("Save and next", next, { className: "mg-button mg-primary", title: "Enter" }),
+    ),
+    comment,
+    make("div", { className: "mark-bar" }, ...page.comments.map(reuse)),
+    status,
+  );
+  element.oninput = () => (touched = true);
+  element.onchange = () => points.readOnly || send({ save: mark() });
+  element.onkeydown = (event) => {
+    if (event.key !== "Enter" || !(event.target === points || event.ctrlKey || event.metaKey)) return;
+    event.preventDefault();
+    next();
+  };
+  // JupyterLab would take Ctrl+Enter to run the cell again, and what was typed would be gone.
+  element.dataset.lmSuppressShortcuts = "true";
+  return { element, points, go, lock };
 }
 
 /** @param {{model: any, el: HTMLElement}} context */
 function render({ model, el }) {
   const root = make("div", { className: "mg-theme mg-marker mathjax_ignore tex2jax_ignore" });
-  const status = make("div", { className: "mg-quiet mg-status", role: "status" });
-  let keepFocus = false;
+  const status = make("div", { className: "mark-quiet mark-status", role: "status" });
+  /** @type {ReturnType<typeof markForm>} */
+  let form;
   let timer = 0;
+  let unanswered = 0;
   el.append(root);
 
-  /** @param {string} text @param {boolean} [bad] */
-  function tell(text, bad = false) {
+  /** @param {{error?: string, saved?: boolean}} reply */
+  function hear(reply) {
+    unanswered = Math.max(unanswered - 1, 0);
+    if (unanswered) return;
     clearTimeout(timer);
-    status.textContent = text;
-    status.classList.toggle("mg-error", bad);
+    form.lock(false);
+    status.textContent = reply.error ?? (reply.saved ? "Saved." : "");
+    status.classList.toggle("mark-error", Boolean(reply.error));
+  }
+
+  /** @param {object} message */
+  function send(message) {
+    unanswered += 1;
+    status.textContent = "";
+    clearTimeout(timer);
+    timer = window.setTimeout(() => {
+      unanswered = 0;
+      hear({ error: "No reply from the kernel, so nothing was saved. Is it running?" });
+    }, 15_000);
+    model.send(message);
   }
 
   function draw() {
     /** @type {Page} */
     const page = model.get("_page");
-    const before = page.points === null ? "" : String(page.points);
-    const points = make("input", {
-      className: "mg-field mg-points",
-      inputMode: "decimal",
-      ariaLabel: "Points",
-      value: before,
-      placeholder: page.automatic === null ? "" : String(page.automatic),
-    });
-    const comment = make("textarea", {
-      className: "mg-field",
-      ariaLabel: "Comment",
-      placeholder: "Comment for the student",
-      rows: 2,
-      value: page.comment,
-    });
-
-    /** Whatever was typed is saved before the page turns. @param {Destination} to @param {boolean} [confirm] */
-    function go(to, confirm = false) {
-      const changed = points.value !== before || comment.value !== page.comment;
-      const { student, question, seen } = page;
-      const mark = { student, question, seen, points: points.value, comment: comment.value };
-      const save = changed || (confirm && page.stale) ? mark : null;
-      keepFocus = confirm;
-      tell(save ? "Saving…" : "");
-      const warning = "No reply from the kernel, so nothing was saved. Is it running?";
-      timer = window.setTimeout(() => tell(warning, true), 10_000);
-      model.send({ question, ...to, save });
+    const typing = form?.element.contains(document.activeElement);
+    form = markForm(page, status, send);
+    const left = make("div", {}, work(page), form.element, findings(page));
+    root.replaceChildren(toolbar(page, form.go), make("div", { className: "mark-columns" }, left, guide(page)));
+    if (typing) {
+      form.points.focus({ preventScroll: true });
+      form.points.select();
     }
-    const next = () => go({ after: page.student }, true);
-    /** @param {number} value */
-    const award = (value) => () => {
-      points.value = String(value);
-      points.focus();
-    };
-    /** @param {string} text */
-    const reuse = (text) =>
-      button(text, () => (comment.value = text), { title: text, className: "mg-button mg-reuse" });
-
-    const form = make(
-      "div",
-      { className: "mg-form" },
-      make(
-        "div",
-        { className: "mg-bar" },
-        make("label", {}, page.manual ? "Points " : "Override ", points),
-        `of ${page.worth}`,
-        button("None", award(0)),
-        button("Half", award(page.worth / 2)),
-        button("Full", award(page.worth)),
-        make("span", { className: "mg-gap" }),
-        button("Save and next", next, { className: "mg-button mg-primary", title: "Enter" }),
-      ),
-      comment,
-      make("div", { className: "mg-bar" }, ...page.comments.map(reuse)),
-      status,
-    );
-    form.onkeydown = (event) => {
-      const modified = event.ctrlKey || event.metaKey;
-      if (event.key !== "Enter" || !(event.target === points || modified)) return;
-      event.preventDefault();
-      next();
-    };
-    // JupyterLab would take Ctrl+Enter to run the cell again, and what was typed would be gone.
-    form.dataset.lmSuppressShortcuts = "true";
-
-    const left = make("div", {}, work(page), form);
-    root.replaceChildren(toolbar(page, go), make("div", { className: "mg-columns" }, left, guide(page)));
-    if (keepFocus) points.focus({ preventScroll: true });
-    keepFocus = false;
   }
 
-  /** @param {{error?: string, saved?: boolean}} reply */
-  const hear = (reply) => tell(reply.error ?? (reply.saved ? "Saved." : ""), Boolean(reply.error));
   model.on("change:_page", draw);
   model.on("msg:custom", hear);
   draw();
