@@ -45,7 +45,9 @@ def home(source, tmp_path_factory):
         return []
 
     with chdir(source):
-        list(CondaBuildPack("base").build(SimpleNamespace(build=unpack), "image", 0, {}, [], {}))
+        recipe = CondaBuildPack(base_image="ubuntu")
+        recipe.platform = "linux/amd64"
+        list(recipe.build(SimpleNamespace(build=unpack), "image", 0, {}, [], {}))
     return context / "src"
 
 
