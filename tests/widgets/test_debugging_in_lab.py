@@ -72,7 +72,8 @@ def test_the_tangent_touches_the_curve_at_the_point(show):
                 const [p, q] = [path.getPointAtLength(from), path.getPointAtLength(to)];
                 return (q.y - p.y) / (q.x - p.x);
             };
-            return [away(curve.getPointAtLength(at)), [slope(curve, at - 5, at + 5), slope(tangent, 0, 9)]];
+            const slopes = [slope(curve, at - 5, at + 5), slope(tangent, 0, 9)];
+            return [away(curve.getPointAtLength(at)), slopes];
         }"""
     )
     assert gap < 1
@@ -112,13 +113,19 @@ def test_any_element_of_a_leaf_can_be_inspected(show):
 
 
 def test_the_meter_counts_saved_bytes_op_by_op(show):
-    player = show("Stepper(lambda x: (-mg.asinh(mg.elu(x))).sum(), np.zeros(100))")
+    player = show("Stepper(lambda x: mg.exp(-mg.asinh(mg.elu(x))).sum(), np.zeros(100))")
     meter = player.find(".mg-memory summary")
     expect(meter).to_contain_text("800 B of 1.6 kB")
     player.click("Last step")
     meter.click()
     expect(player.find(".mg-memory .mg-entry")).to_have_text(
-        ["Elu saves y800 B", "Asinh saves x800 B", "Neg saves nothing0 B", "Sum saves nothing0 B"]
+        [
+            "Elu saves y800 B",
+            "Asinh saves x, shared with Elu0 B",
+            "Neg saves nothing0 B",
+            "Exp saves y800 B",
+            "Sum saves nothing0 B",
+        ]
     )
 
 

@@ -114,7 +114,7 @@ def test_a_gradient_that_wavers_as_it_vanishes_is_reported_once():
             h = w * (h * 3)
         return h
 
-    assert len([text for _, text in findings(recur, 0.25, 1) if "barely" in text]) <= 2
+    assert len([text for _, text in findings(recur, 0.25, 1) if "barely" in text]) == 1
 
 
 def test_a_rule_that_undoes_its_own_broadcast_is_compared_after_summing():
@@ -196,20 +196,30 @@ def assert_tidy(drawn):
 
 def test_each_call_of_a_module_is_a_group_of_its_own():
     cell, h = mg.nn.Linear(2, 2, rng=0), np.ones(2)
-    for _ in range(30):
+    for _ in range(60):
         h = cell(h)
     drawn = layout.lay_out(mg.trace(h.sum()))
-    assert [group["ops"] for group in drawn["groups"]] == [3] * 30
-    assert sum("echo" in box for box in drawn["boxes"]) == 2 * 29
+    assert [group["ops"] for group in drawn["groups"]] == [3] * 60
+    assert sum("echo" in box for box in drawn["boxes"]) == 2 * 59
     assert_tidy(drawn)
 
 
-def test_a_layout_that_runs_out_of_time_falls_back_to_columns(monkeypatch):
-    monkeypatch.setattr(layout, "PATIENCE", 0.001)
-    monkeypatch.setattr(layout, "QUICK", 0)
-    drawn = layout.lay_out(mg.trace(mg.nn.MLP([2, 3, 1], rng=0)(np.ones(2)).sum()))
-    assert drawn["groups"] == []
-    assert_tidy(drawn)
+@pytest.mark.parametrize("steps", [4, 100])
+@pytest.mark.parametrize("total", [sum, lambda terms: mg.stack(terms).sum()])
+def test_a_recurrence_with_a_loss_at_every_step_is_tidy_at_any_length(steps, total):
+    w, h, terms = leaf(0.5), 1.0, []
+    for _ in range(steps):
+        h = mg.tanh(w * h)
+        terms.append(h * h)
+    assert_tidy(layout.lay_out(mg.trace(total(terms))))
+
+
+@pytest.mark.parametrize("size", [10, 30, 400])
+def test_a_tangled_graph_is_tidy(size):
+    rng, values = np.random.default_rng(size), [leaf(1.0)]
+    for _ in range(size):
+        values.append(values[-1] + values[rng.integers(len(values))])
+    assert_tidy(layout.lay_out(mg.trace(values[-1])))
 
 
 def test_many_tensors_share_the_payload_budget():

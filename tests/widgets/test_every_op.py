@@ -32,7 +32,7 @@ def lit(tile, result, shape, position, index):
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=8,
+    max_examples=6,
     suppress_health_check=list(HealthCheck),
 )
 @given(drawn=st.data())

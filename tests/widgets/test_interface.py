@@ -106,7 +106,7 @@ def test_a_name_stays_text_in_every_export(name, tmp_path):
 
 def test_the_dot_has_an_edge_for_each_use():
     graph = pygraphviz.AGraph(string=Stepper(lambda x: x * x, 3).to_dot())
-    assert graph.number_of_edges("n0", "n1") == 2
+    assert graph.edges() == [("n0", "n1")] * 2
     assert "gradient 6" in graph.get_node("n0").attr["label"]
 
 

@@ -252,10 +252,12 @@ def test_axe_finds_nothing_serious(nb, show, theme):
 def test_nothing_spills_at_600_pixels_and_full_screen_enlarges_the_text(nb, show):
     player = show(LAYER, "Stepper(loss, step=-1)")
     size = nb.page.viewport_size
-    spills = """root => [...root.querySelectorAll("button, select, input, math, .mg-cells, .mg-source")]
-        .filter((part) => part.getBoundingClientRect().right > root.getBoundingClientRect().right
-            || (part.offsetParent && part.getBoundingClientRect().x < root.getBoundingClientRect().x))
-        .map((part) => part.outerHTML)"""
+    spills = """root => {
+        const { left, right } = root.getBoundingClientRect();
+        const outside = (box) => box.width && (box.left < left || box.right > right);
+        return [...root.querySelectorAll("button, select, input, math, .mg-cells, .mg-source")]
+            .filter((part) => outside(part.getBoundingClientRect())).map((part) => part.outerHTML);
+    }"""
     try:
         nb.page.set_viewport_size({"width": 600, "height": 900})
         nb.page.wait_for_function(

@@ -132,7 +132,7 @@ def test_the_animated_svg_moves_on_with_no_script(tab, tmp_path):
 
     def at(seconds):
         tab.page.evaluate(
-            "t => { const s = document.documentElement; s.pauseAnimations(); s.setCurrentTime(t); }",
+            "t => { const s = document.rootElement; s.pauseAnimations(); s.setCurrentTime(t); }",
             seconds,
         )
         return Image.open(io.BytesIO(tab.page.screenshot())).convert("RGB")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,13 @@ def norm(array: Array) -> float:
     """The Euclidean length, which for one number is its size."""
     if array.size == 1:
         return abs(float(array.item()))
-    largest = float(np.abs(array.astype(float, copy=False)).max(initial=0))
-    # Squares of an exploded or vanished gradient would leave the range of a float.
-    return largest * float(np.linalg.norm(array / largest)) if 0 < largest < math.inf else largest
+    flat = array.ravel().astype(float, copy=False)
+    length = math.sqrt(np.einsum("i,i", flat, flat))
+    if 1e-150 < length < math.inf:
+        return length
+    # The squares of an exploded or vanished gradient leave the range of a float.
+    largest = float(np.abs(flat).max(initial=0))
+    return largest * norm(flat / largest) if 0 < largest < math.inf else largest
 
 
 def is_finite(array: Array) -> bool:
@@ -26,9 +31,8 @@ def is_finite(array: Array) -> bool:
 
 
 def telling_index(array: Array) -> tuple[int, ...]:
-    """The element most worth a look: the first that is not finite, or else the largest."""
-    sizes = np.nan_to_num(np.abs(array.astype(float)), nan=np.inf, posinf=np.inf)
-    return tuple(map(int, np.unravel_index(sizes.argmax(), array.shape)))
+    """The element most worth a look: the first NaN, or else the largest."""
+    return tuple(map(int, np.unravel_index(np.abs(array).argmax(), array.shape)))
 
 
 def _plain(number: Any) -> float | str:
@@ -39,10 +43,16 @@ def _plain(number: Any) -> float | str:
     return "NaN" if math.isnan(number) else "Infinity" if number > 0 else "-Infinity"
 
 
-def _kept(shape: tuple[int, ...], side: int) -> list[int]:
+@lru_cache(maxsize=256)
+def _kept(shape: tuple[int, ...], side: int) -> tuple[int, ...]:
     """How many positions to keep on each axis. Leading axes are stacked, so they get fewer."""
     most = [1] * len(shape) + [2, min(side, 3), side, side]
-    return [min(n, limit) for n, limit in zip(shape, most[4:], strict=True)]
+    return tuple(map(min, shape, most[4:]))
+
+
+def _true_index(position: Any, length: int, kept: int) -> Any:
+    """Where a sample's position lies on the whole axis, as `indexAt` in numbers.js has it."""
+    return position * (length - 1) // max(kept - 1, 1)
 
 
 class ArrayPool:
@@ -64,13 +74,11 @@ class ArrayPool:
             self.encoded.append(self._encode(array) if array.ndim else _plain(array))
         return self._places[key]
 
-    def positions(self, shape: tuple[int, ...]) -> list[Array]:
-        """The indices kept along each axis. `indexAt` in numbers.js works out the same."""
-        pairs = zip(shape, _kept(shape, self._side), strict=True)
-        return [np.arange(kept) * (n - 1) // max(kept - 1, 1) for n, kept in pairs]
-
     def sample(self, array: Array) -> Array:
-        return array[np.ix_(*self.positions(array.shape))] if array.ndim else array
+        kept = _kept(array.shape, self._side)
+        if kept == array.shape:
+            return array
+        return array[np.ix_(*map(_true_index, map(np.arange, kept), array.shape, kept))]
 
     def first_pick(self, array: Array) -> tuple[int, tuple[int, ...]]:
         """The sampled element to show first: its place in the sample, and its true index."""
@@ -78,18 +86,19 @@ class ArrayPool:
             return 0, (0,) * array.ndim
         sample = self.sample(array)
         at = telling_index(sample)
-        index = (int(kept[i]) for kept, i in zip(self.positions(array.shape), at, strict=True))
-        return int(np.ravel_multi_index(at, sample.shape)), tuple(index)
+        index = tuple(map(_true_index, at, array.shape, sample.shape))
+        return int(np.ravel_multi_index(at, sample.shape)), index
 
     def _encode(self, array: Array) -> dict[str, Any]:
         sample = self.sample(array)
-        finite = array if is_finite(array) else array[np.isfinite(array)]
+        length = norm(array)
+        finite = array if math.isfinite(length) else array[np.isfinite(array)]
         low, high, mean = (finite.min(), finite.max(), finite.mean()) if finite.size else (0, 0, 0)
         return {
             "shape": list(array.shape),
             "kept": list(sample.shape),
             "data": [_plain(number) for number in sample.ravel().tolist()],
-            "norm": _plain(norm(array)),
+            "norm": _plain(length),
             "min": _plain(low),
             "max": _plain(high),
             "mean": _plain(mean),

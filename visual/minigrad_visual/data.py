@@ -1,12 +1,12 @@
 """A trace as the plain data that the player shows. static/types.js describes its fields."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
+from minigrad.registry import BUILTIN_RULES
 from minigrad.trace import Array, Step, Trace, TraceNode
 from minigrad_visual.arrays import ArrayPool
 from minigrad_visual.curves import CurvePool
@@ -23,6 +23,8 @@ MOST_NODES = 3000
 MOST_ELEMENTS = 50_000_000
 INSPECTION_BUDGET = 600  # node visits spent on paths and nudges before anyone asks for them
 _MOST_PROBED_NODES = 100
+_MOST_INPUTS = 32  # rerunning a rule for each of a stack's inputs takes quadratic time
+_MOST_RERUN = 10_000  # elements of dy, for a slope that no heatmap shows
 _LANDMARKS = {"backward": (), "mistake": ("mistake", "error"), "nonfinite": ("nonfinite",)}
 
 
@@ -65,10 +67,9 @@ class Script:
         self._curves = CurvePool(trace)
         self._maths: list[Any] = []
         self._rules: dict[Any, tuple[int, list[str]] | None] = {}
+        self._savers: dict[int, int] = {}
         self._excerpts: dict[Site, int] = {}
-        # A large layout runs in another process, while this one describes the steps.
-        with ThreadPoolExecutor(1) as pool, np.errstate(all="ignore"):
-            layout = pool.submit(lay_out, trace)
+        with np.errstate(all="ignore"):
             truths = truths_of(trace)
             self.findings: list[Finding] = findings_of(self.narrator, truths)
             self.data: dict[str, Any] = {
@@ -81,7 +82,7 @@ class Script:
                 "sources": [site.excerpt for site in self._excerpts],
                 "findings": [asdict(finding) for finding in self.findings],
                 "inspections": self.inspections(INSPECTION_BUDGET),
-                "layout": layout.result(),
+                "layout": lay_out(trace),
             }
 
     def opened(self, step: int | str, predict: bool) -> dict[str, Any]:
@@ -128,11 +129,21 @@ class Script:
             found["op"] = clean(node.cut_by)
         if node.op:
             found["roles"] = self.narrator.roles(node.id)
-            saved = [[name, self.arrays.add(self._value(node, name))] for name in node.saved]
-            found |= {"op": clean(node.op), "saved": saved, "bytes": node.saved_bytes}
+            found |= {"op": clean(node.op), **self._saved(node)}
             if site := self.sites[node.id]:
                 found["source"] = self._excerpts.setdefault(site, len(self._excerpts))
         return found
+
+    def _saved(self, node: TraceNode) -> dict[str, Any]:
+        """What an op saves. An array that an earlier op saved is shared, and costs nothing more."""
+        held = [node.inputs.get(name, node.id) for name in node.saved]
+        savers = {i: self._savers.setdefault(i, node.id) for i in held}
+        earlier = {clean(str(self.trace.nodes[s].op)) for s in savers.values() if s != node.id}
+        return {
+            "saved": [[name, self.arrays.add(self._value(node, name))] for name in node.saved],
+            "bytes": sum(self.trace.nodes[i].value.nbytes for i in savers if savers[i] == node.id),
+            "shared": " and ".join(sorted(earlier)),
+        }
 
     def _step(self, step: Step, truth: Truth | None) -> dict[str, Any]:
         trace, add = self.trace, self.arrays.add
@@ -189,7 +200,7 @@ class Script:
     def _rule(self, trace: Trace, step: Step) -> tuple[dict[str, Any] | None, dict[str, Array]]:
         """A step's formula, and the arrays in it. Steps of the same kind share its typesetting."""
         node = trace.nodes[step.node]
-        if node.kernel is None or step.kind not in ("forward", "backward"):
+        if step.kind not in ("forward", "backward") or len(node.inputs) > _MOST_INPUTS:
             return None, {}
         shapes = [trace.nodes[i].value.shape for i in node.inputs.values()]
         key = (node.kernel, node.rule, step.input, repr(node.attrs), *shapes)
@@ -218,10 +229,22 @@ class Script:
 
 def _local_slope(trace: Trace, step: Step) -> Array | None:
     """What the rule makes of an upstream of ones."""
-    if step.kind != "backward" or step.upstream is None:
+    node, dy, dx = trace.nodes[step.node], step.upstream, step.contribution
+    if step.kind != "backward" or dy is None or node.kernel is None:
         return None
+    costly = dy.size > _MOST_RERUN or len(node.inputs) > _MOST_INPUTS
+    if costly and not (node.kernel.elementwise or node.op in REDUCTIONS):
+        return None
+    # Our own rules are linear in dy, so for single numbers a division saves running one again.
+    ours = node.rule is BUILTIN_RULES.get(node.kernel.name)
+    if (
+        ours
+        and dx is not None
+        and all(a.ndim == 0 and 1e-30 < abs(a.item()) < 1e30 for a in (dy, dx))
+    ):
+        return np.array(dx.item() / dy.item())
     try:
-        return trace.pull_back(step, np.ones_like(step.upstream))
+        return trace.pull_back(step, np.ones_like(dy))
     except Exception:  # a learner's rule, whose error is shown on its step
         return None
 
@@ -231,7 +254,9 @@ def _is_product(trace: Trace, step: Step, local: Array) -> bool:
     node, dy, dx = trace.nodes[step.node], step.upstream, step.contribution
     if dy is None or dx is None or node.kernel is None:
         return False
-    if node.kernel.builtin and node.op in REDUCTIONS:
+    if node.rule is BUILTIN_RULES.get(node.kernel.name) and (
+        node.kernel.elementwise or node.op in REDUCTIONS
+    ):
         return True
     if dy.size == dx.size == 1:
         product = dy.item() * local.item()

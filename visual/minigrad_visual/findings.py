@@ -81,6 +81,11 @@ def sum_to(array: Array, shape: tuple[int, ...]) -> Array:
     return np.asarray(array.sum(tuple(i for i, n in enumerate(shape) if n == 1), keepdims=True))
 
 
+def seed_of(trace: Trace) -> Array:
+    seeds = [step.after for step in trace.steps if step.kind == "seed" and step.after is not None]
+    return seeds[0] if seeds else np.ones_like(trace.nodes[-1].value)
+
+
 def findings_of(narrator: Narrator, truths: dict[int, Truth]) -> list[Finding]:
     counts: dict[str, int] = {}
     kept = []
@@ -193,35 +198,33 @@ def _backward_cause(trace: Trace, step: Step, at: tuple[int, ...], in_rule: bool
 
 
 def _flow(narrator: Narrator) -> Iterator[Finding]:
-    """The edges on which the gradient becomes tiny, huge or exactly zero."""
+    """The edges on which a node's whole gradient becomes tiny, huge or exactly zero."""
     trace = narrator.trace
-    seeds = [s.after for s in trace.steps if s.kind == "seed" and s.after is not None]
-    scale = norm(seeds[0]) if seeds else 1
-    # A gradient that wavers about a threshold is reported where it first crosses.
+    scale = norm(seed_of(trace))
+    low, high = VANISHED * scale, EXPLODED * scale
+    # A gradient that wavers about a threshold is reported only where it first crosses.
     reported: set[int | None] = set()
     for i, step in enumerate(trace.steps):
         if step.kind != "backward" or step.upstream is None or step.contribution is None:
             continue
+        final = trace.nodes[step.target or 0].grad
         came, goes = norm(step.upstream), norm(step.contribution)
-        if goes == 0 < came < np.inf:
-            kind, title = "cut", "Gradient cut off"
-            effect = "nothing before it learns along this edge"
-        elif step.node in reported and not 100 * VANISHED * scale < goes < EXPLODED * scale / 100:
+        if step.target in reported or final is None or not (came < np.inf and goes < np.inf):
+            continue
+        if goes == 0 < came and norm(final) == 0:
+            kind, title, effect = "cut", "Gradient cut off", "nothing before it learns from here"
+        elif step.node in reported and not 100 * low < goes < high / 100:
             reported.add(step.target)
             continue
-        elif goes < VANISHED * scale <= came:
-            kind, title = "vanishes", "Gradient vanishes"
-            effect = "what lies before it will barely learn"
-        elif came <= EXPLODED * scale < goes < np.inf:
-            kind, title = "explodes", "Gradient explodes"
-            effect = "a step of gradient descent would overshoot"
+        elif goes < low <= came and norm(final) < low:
+            kind, title, effect = "vanishes", "Gradient vanishes", "what is before it barely learns"
+        elif came <= high < goes:
+            kind, title, effect = "explodes", "Gradient explodes", "a step downhill would overshoot"
         else:
             continue
-        if goes:
-            reported.add(step.target)
+        reported.add(step.target)
         op = clean(str(trace.nodes[step.node].op))
-        change = f"from {number(came)} to {number(goes)}"
-        text = f"{op} takes the gradient's size {change}, so {effect}."
+        text = f"{op} takes the gradient's size from {number(came)} to {number(goes)}, so {effect}."
         yield Finding(kind, title, text, i, step.node)
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from minigrad.registry import compute
-from minigrad.trace import Array, Step, Trace
+from minigrad.trace import Step, Trace
 from minigrad_visual.arrays import telling_index
-from minigrad_visual.findings import sum_to
+from minigrad_visual.findings import seed_of, sum_to
 from minigrad_visual.wording import Narrator, index_text, number
 
 MOST_PATHS = 8
@@ -90,14 +90,9 @@ def _routes(trace: Trace, leaf: int) -> tuple[int, list[Route]]:
     return counts[root], routes
 
 
-def _seed(trace: Trace) -> Array:
-    seeds = [step.after for step in trace.steps if step.kind == "seed" and step.after is not None]
-    return seeds[0] if seeds else np.ones_like(trace.nodes[-1].value)
-
-
 def _follow(trace: Trace, route: Route, index: tuple[int, ...]) -> tuple[float, list[float]]:
     """The gradient that takes this path alone, and its factors where it is a plain product."""
-    flow, factors = _seed(trace), []
+    flow, factors = seed_of(trace), []
     for node_id, name in route:
         step = Step("backward", node_id, name)
         shape = trace.nodes[trace.nodes[node_id].inputs[name]].value.shape
@@ -120,7 +115,7 @@ def _loss_with(trace: Trace, leaf: int, index: tuple[int, ...], shift: float) ->
         if node.kernel and any(i in values for i in node.inputs.values()):
             inputs = [values.get(i, trace.nodes[i].value) for i in node.inputs.values()]
             values[node.id] = compute(node.kernel, inputs, dict(node.attrs))
-    return float(np.sum(_seed(trace) * values[len(trace.nodes) - 1]))
+    return float(np.sum(seed_of(trace) * values[len(trace.nodes) - 1]))
 
 
 def _nudge(

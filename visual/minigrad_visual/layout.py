@@ -1,49 +1,22 @@
-"""Where the boxes and edges go. Graphviz is given numbered, empty boxes, and never any text."""
+"""What is drawn for a trace: its boxes, its edges and the frames of its modules."""
 
-import json
-import subprocess
-import sys
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
-import graphviz
-
 from minigrad.trace import Trace, TraceNode
+from minigrad_visual.placing import BOX, CONSTANT_BOX, Part, place
 from minigrad_visual.wording import clean
 
-BOX, CONSTANT_BOX = (124, 68), (76, 40)
-GAP_X, GAP_Y = 56, 28
 SMALL = 40  # nodes: up to here every fork is drawn as a fork
 MOST_USES = {"leaf": 4, "constant": 2, "op": 8}  # in a larger graph, past this it is drawn per use
-QUICK = 250  # ranks crossed by all edges together, which is what Graphviz's time depends on
-HOPELESS = 12_000
-PATIENCE = 5  # seconds
-
-# pygraphviz holds the GIL and cannot be interrupted, so a long layout gets a process of its own.
-_CHILD = (
-    "import sys, pygraphviz as g; "
-    "sys.stdout.buffer.write(g.AGraph(string=sys.stdin.read()).draw(format='json0', prog='dot'))"
-)
-
-Part = dict[str, Any]
 
 
 def lay_out(trace: Trace) -> dict[str, list[Part]]:
-    """Box i is node i. Further boxes repeat a much-used node beside each of its users."""
+    """Box i is node i. Further boxes repeat a much-used or distant node beside its user."""
     groups, homes = _groups(trace)
     boxes, edges = _boxes_and_edges(trace, homes)
     groups = _prune(groups, boxes)
-    ranks = _ranks(boxes, edges)
-    effort = sum(ranks[edge["head"]] - ranks[edge["tail"]] for edge in edges)
-    placed = effort < HOPELESS and _run(_dot(boxes, edges, groups, effort), effort > QUICK)
-    if placed:
-        _read(placed, boxes, edges, groups)
-    else:
-        _stack(boxes, ranks)
-        groups = []
-    _join(boxes, edges)
+    place(boxes, edges, groups)
     return {"boxes": boxes, "edges": edges, "groups": groups}
 
 
@@ -134,130 +107,3 @@ def _prune(groups: list[Part], boxes: list[Part]) -> list[Part]:
     for part in boxes:
         renumber(part, "group")
     return kept
-
-
-def _ranks(boxes: list[Part], edges: list[Part]) -> list[int]:
-    """A column for each box, counted back from the loss. Edges come in the order of their heads."""
-    ranks = [0] * len(boxes)
-    for edge in reversed(edges):
-        ranks[edge["tail"]] = min(ranks[edge["tail"]], ranks[edge["head"]] - 1)
-    return ranks
-
-
-def _dot(boxes: list[Part], edges: list[Part], groups: list[Part], effort: int) -> str:
-    settings = {"rankdir": "LR", "ranksep": f"{GAP_X / 72:.2f}", "nodesep": f"{GAP_Y / 72:.2f}"}
-    if effort > 4 * QUICK:
-        settings |= {"nslimit": "1", "mclimit": "0.2"}
-    node_settings = {"shape": "box", "fixedsize": "true", "label": ""}
-    graph = graphviz.Digraph(
-        graph_attr=settings, node_attr=node_settings, edge_attr={"dir": "none"}
-    )
-    clusters = [
-        graphviz.Digraph(f"cluster{i}", graph_attr={"margin": "22"}) for i in range(len(groups))
-    ]
-    for i, box in enumerate(boxes):
-        home = clusters[box["group"]] if "group" in box else graph
-        home.node(f"n{i}", width=f"{box['w'] / 72:.3f}", height=f"{box['h'] / 72:.3f}")
-    for group, cluster in reversed(list(zip(groups, clusters, strict=True))):
-        (clusters[group["parent"]] if "parent" in group else graph).subgraph(cluster)
-    for i, (edge, pull) in enumerate(zip(edges, _pulls(boxes, edges), strict=True)):
-        graph.edge(f"n{edge['tail']}", f"n{edge['head']}", id=str(i), **pull)
-    return str(graph.source)
-
-
-def _pulls(boxes: list[Part], edges: list[Part]) -> Iterator[dict[str, str]]:
-    """Settings that make the longest chain of ops a straight spine, with modules in a row on it."""
-    depths, inner = [0] * len(boxes), [0] * len(boxes)
-    homes = [box.get("group") for box in boxes]
-    ends = [(edge["tail"], edge["head"]) for edge in edges]
-    for tail, head in ends:
-        depths[head] = max(depths[head], depths[tail] + 1)
-        if homes[head] is not None and homes[tail] == homes[head]:
-            inner[head] = max(inner[head], inner[tail] + 1)
-    for tail, head in ends:
-        # Heavier edges come out straighter. An input ends before the module's first column,
-        # because modules that share a column are stacked, and a network becomes a staircase.
-        enters = homes[tail] != homes[head]
-        spine = 0 < depths[tail] == depths[head] - 1
-        yield {"weight": "12" if spine else "1", "minlen": str(1 + inner[head] * enters)}
-
-
-@lru_cache(maxsize=8)  # dragging an input changes the numbers, but seldom the graph
-def _run(dot: str, apart: bool) -> Part | None:
-    if not apart:
-        import pygraphviz
-
-        return json.loads(pygraphviz.AGraph(string=dot).draw(format="json0", prog="dot"))
-    command = [sys.executable, "-P", "-c", _CHILD]
-    try:
-        done = subprocess.run(command, input=dot.encode(), capture_output=True, timeout=PATIENCE)
-    except subprocess.TimeoutExpired:
-        return None
-    return None if done.returncode else json.loads(done.stdout)
-
-
-def _read(placed: Part, boxes: list[Part], edges: list[Part], groups: list[Part]) -> None:
-    """Copy Graphviz's positions. Its y axis points up, and a screen's down."""
-
-    def numbers(text: str) -> list[float]:
-        return [float(number) for number in text.replace(",", " ").split()]
-
-    for item in placed["objects"]:
-        if item["name"].startswith("cluster"):
-            left, bottom, right, top = map(round, numbers(item["bb"]))
-            groups[int(item["name"][7:])] |= {
-                "x": left,
-                "y": -top,
-                "w": right - left,
-                "h": top - bottom,
-            }
-        else:
-            box, (x, y) = boxes[int(item["name"][1:])], numbers(item["pos"])
-            box |= {"x": round(x - box["w"] / 2), "y": round(-y - box["h"] / 2)}
-    for item in placed.get("edges", []):
-        edge = edges[int(item["id"])]
-        tail, head = boxes[edge["tail"]], boxes[edge["head"]]
-        if "pos" in item and head["x"] - tail["x"] - tail["w"] > 3 * GAP_X:
-            at = numbers(item["pos"])
-            edge["points"] = [round(-at[i] if i % 2 else at[i]) for i in range(len(at))]
-
-
-def _stack(boxes: list[Part], ranks: list[int]) -> None:
-    """Plain columns, for a graph so tangled that Graphviz would take minutes."""
-    filled: dict[int, int] = defaultdict(int)
-    for box, rank in zip(boxes, ranks, strict=True):
-        box.pop("group", None)
-        box |= {"x": rank * (BOX[0] + GAP_X), "y": filled[rank] * (BOX[1] + GAP_Y)}
-        filled[rank] += 1
-
-
-def _middle(box: Part) -> int:
-    return box["y"] + box["h"] // 2
-
-
-def _join(boxes: list[Part], edges: list[Part]) -> None:
-    """Curve each edge that has no route from side to side, with its ends spread so none cross.
-
-    Between neighbouring columns this is tidier than Graphviz's straight lines.
-    """
-    loose = [edge for edge in edges if "points" not in edge]
-    heights: dict[tuple[int, str], int] = {}
-    for end, other in (("tail", "head"), ("head", "tail")):
-        sharing: dict[int, list[int]] = defaultdict(list)
-        for i in sorted(range(len(loose)), key=lambda i: boxes[loose[i][other]]["y"]):
-            sharing[loose[i][end]].append(i)
-        for at, own in sharing.items():
-            box = boxes[at]
-            level = [
-                k for k, i in enumerate(own) if _middle(boxes[loose[i][other]]) == _middle(box)
-            ]
-            centre = sum(level) / len(level) if level else (len(own) - 1) / 2
-            apart = box["h"] / 2 / (max(centre, len(own) - 1 - centre) + 1)
-            for k, i in enumerate(own):
-                heights[i, end] = round(_middle(box) + (k - centre) * apart)
-    for i, edge in enumerate(loose):
-        x0, x1 = boxes[edge["tail"]]["x"] + boxes[edge["tail"]]["w"], boxes[edge["head"]]["x"]
-        y0, y1 = heights[i, "tail"], heights[i, "head"]
-        arch = BOX[1] if x1 - x0 > 3 * GAP_X else 0  # clears the boxes that it passes
-        bend = min((x1 - x0) * 2 // 3, BOX[0])
-        edge["points"] = [x0, y0, x0 + bend, y0 - arch, x1 - bend, y1 - arch, x1, y1]

@@ -64,15 +64,18 @@ def tiles_of(
     shown = [tile("upstream dy", dy, axes.get(OUTPUT))]
     if probe and not axes:
         shown[0] |= _feeds(pool, dy, dx, lambda each: trace.pull_back(step, each))
+    # Until the broadcast is undone, an elementwise op's result has the axes of its output.
+    elementwise = node.kernel and node.kernel.elementwise
+    dx_axes = axes.get(OUTPUT if elementwise else str(step.input))
     if slope is not None:
-        shown.append(tile("local slope", slope, axes.get(str(step.input)), sign="×"))
+        shown.append(tile("local slope", slope, dx_axes, sign="×"))
     else:
         saved = [name for name in symbols if name in node.saved][:_MOST_TILES]
         for name in saved:
             own = axes.get(name if name in node.inputs else OUTPUT)
             shown.append(tile(f"saved {name}", symbols[name], own, sign="and"))
     sign = "→" if slope is None else "="
-    return [*shown, tile(f"result d{step.input}", dx, axes.get(str(step.input)), sign=sign)]
+    return [*shown, tile(f"result d{step.input}", dx, dx_axes, sign=sign)]
 
 
 def _aligned(ndim: int, skip: int = 0) -> Axes:
@@ -82,7 +85,7 @@ def _aligned(ndim: int, skip: int = 0) -> Axes:
 
 def _axes(trace: Trace, node: TraceNode) -> dict[str, Axes]:
     """The axes of an op's inputs and output; empty for an op that has no such pattern."""
-    if node.kernel is None:
+    if node.kernel is None or len(node.inputs) > _MOST_TILES:
         return {}
     ndims = {name: trace.nodes[i].value.ndim for name, i in node.inputs.items()}
     out = node.value.ndim

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from decimal import ROUND_HALF_UP, Context
+from functools import lru_cache
 
 import numpy as np
 
@@ -18,7 +19,11 @@ def number(value: float | Array) -> str:
 
     The twin of `format` in numbers.js, which rounds halves away from zero.
     """
-    x = float(value.item() if isinstance(value, np.ndarray) else value)
+    return _number(float(value.item() if isinstance(value, np.ndarray) else value))
+
+
+@lru_cache(maxsize=1024)
+def _number(x: float) -> str:
     if not math.isfinite(x):
         return "NaN" if math.isnan(x) else "∞" if x > 0 else "-∞"
     size = abs(x)
@@ -47,6 +52,7 @@ def describe(array: Array) -> str:
     return f"{kind} of norm {number(norm(array))}"
 
 
+@lru_cache(maxsize=1024)
 def clean(text: str, length: int = 80) -> str:
     """A learner's text, short, and without the characters that SVG and UTF-8 cannot hold."""
     text = re.sub("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]", "\ufffd", text[: length + 1])
@@ -62,7 +68,7 @@ def is_replaced(step: Step) -> bool:
     if step.after is None or step.contribution is None:
         return False
     total = step.contribution if step.before is None else step.before + step.contribution
-    if total.size == 1 and total == step.after:
+    if (total == step.after).all():
         return False
     return not np.allclose(step.after, total, rtol=1e-4, atol=0, equal_nan=True)
 
@@ -97,7 +103,7 @@ class Narrator:
 
     def roles(self, node_id: int) -> str:
         """Which of the learner's variables stand behind the symbols in an op's formulas."""
-        places = [*list(self.trace.nodes[node_id].inputs.items())[:_MOST_LISTED], ("y", node_id)]
+        places = [*list(self.trace.nodes[node_id].inputs.items())[:3], ("y", node_id)]
         renamed = [(symbol, self.names[i]) for symbol, i in places]
         return ", ".join(f"{s} is your {name}" for s, name in renamed if name and name != s)
 
@@ -144,8 +150,13 @@ class Narrator:
     def _outcome(self, step: Step, target: str) -> str:
         if step.after is None:
             return ""
+        replaced = is_replaced(step)
+        if step.after.size > _MOST_LISTED and not replaced:
+            if step.before is None:
+                return f" That is now the gradient of {target}."
+            return (
+                f" Added in, it brings the gradient of {target} to norm {number(norm(step.after))}."
+            )
         was = "" if step.before is None else f"was {describe(step.before)} and "
-        if step.before is None and step.after.size > _MOST_LISTED and not is_replaced(step):
-            return f" That is now the gradient of {target}."
-        remark = ", which is not the old gradient plus this one" * is_replaced(step)
+        remark = ", which is not the old gradient plus this one" * replaced
         return f" The gradient of {target} {was}is now {describe(step.after)}{remark}."

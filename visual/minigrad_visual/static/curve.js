@@ -43,6 +43,7 @@ export function curvePlot(/** @type {import("./session.js").Session} */ session)
     return svg("path", { class: kind, d: `M${px(x) - dx} ${py(y) - dy}l${2 * dx} ${2 * dy}` });
   };
   const [slope, trueSlope] = session.veiled ? [NaN, NaN] : [at(local), at(truth?.local)];
+  const differs = !Number.isNaN(trueSlope) && format(trueSlope) !== format(slope);
   const where = `${curve.name}${curve.fixed ? `[${index.join(", ")}]` : ""} = ${format(x)}`;
   const text = Number.isNaN(slope) ? `at ${where}` : `slope ${format(slope)} at ${where}`;
   const plot = svg(
@@ -52,12 +53,12 @@ export function curvePlot(/** @type {import("./session.js").Session} */ session)
     svg("text", { x: 4, y: PLOT.h - 5 }, format(from)),
     svg("text", { x: PLOT.w - 4, y: PLOT.h - 5, "text-anchor": "end" }, format(to)),
     svg("path", { class: "mg-graph-line", d: line.join("") }),
-    tangent(trueSlope, "mg-true-tangent"),
+    differs && tangent(trueSlope, "mg-true-tangent"),
     tangent(slope, "mg-tangent"),
     Number.isFinite(y)
       ? svg("circle", { class: "mg-point", cx: px(x), cy: py(y), r: 4.5 })
       : svg("path", { class: "mg-no-point", d: `M${px(x)} 0V${PLOT.h}` }),
   );
-  const correction = !Number.isNaN(trueSlope) && `; the true slope, dashed, is ${format(trueSlope)}`;
+  const correction = differs && `; the true slope, dashed, is ${format(trueSlope)}`;
   return h("div", { class: "mg-curve" }, plot, h("div", { class: "mg-note" }, text, correction));
 }

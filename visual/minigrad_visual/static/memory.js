@@ -5,10 +5,11 @@ const MEMORY_ROWS = 16;
 
 /** One row an op, or one for each kind of op in a long graph. @param {import("./session.js").Session} session */
 function memoryRows(session) {
-  const ops = session.data.nodes.map((node, id) => ({ ...node, id })).filter((node) => node.saved);
+  const ops = [...session.born.keys()];
   /** @type {Map<unknown, {label: string, held: number, total: number, count: number, active: boolean}>} */
   const rows = new Map();
-  for (const { id, op = "", name, saved = [], bytes = 0 } of ops) {
+  for (const id of ops) {
+    const { op = "", name, shared, saved = [], bytes = 0 } = session.data.nodes[id];
     const key = ops.length > MEMORY_ROWS ? op : id;
     const entry = rows.get(key) ?? { label: "", held: 0, total: 0, count: 0, active: false };
     rows.set(key, entry);
@@ -18,6 +19,7 @@ function memoryRows(session) {
     entry.active ||= id === session.current.node;
     const who = key === op ? `${op} × ${entry.count}` : name ? `${op} (${name})` : op;
     entry.label = `${who} saves ${saved.map(([symbol]) => symbol).join(", ") || "nothing"}`;
+    if (shared && key === id) entry.label += `, shared with ${shared}`;
   }
   return [...rows.values()];
 }

@@ -24,13 +24,14 @@ function elementNote({ index }) {
 
 /** @param {PanelSession} session */
 function savedRow(session) {
-  const { saved, bytes = 0 } = session.data.nodes[session.current.node];
+  const { saved, shared, bytes = 0 } = session.data.nodes[session.current.node];
   if (!saved || session.current.kind === "seed" || session.current.kind === "unbroadcast") return null;
   const kept = saved.map(([name, ref]) => {
     const values = session.data.arrays[ref];
     return term("saved", `${name}${isSingle(values) ? " =" : ":"} ${brief(values)}`);
   });
-  const cost = h("span", { class: "mg-note" }, saved.length ? formatBytes(bytes) : "nothing: its rule needs no values");
+  const price = shared ? `${bytes ? `${formatBytes(bytes)}, the rest ` : ""}shared with ${shared}` : formatBytes(bytes);
+  const cost = h("span", { class: "mg-note" }, saved.length ? price : "nothing: its rule needs no values");
   return row(session.current.kind === "forward" ? "Saves" : "Saved", ...kept, cost);
 }
 

@@ -22,7 +22,8 @@
  * @property {string} [roles] Which variables the symbols in the op's formulas stand for.
  * @property {Ref} value
  * @property {[string, Ref][]} [saved]
- * @property {number} [bytes]
+ * @property {number} [bytes] Those that no earlier op has saved.
+ * @property {string} [shared] The earlier ops that saved the rest.
  * @property {number} [source] Index into Data.sources.
  *
  * @typedef {string | number | [string, Record<string, string>, ...any[]]} MathTree

@@ -1,0 +1,108 @@
+"""How long the stepper takes to draw large graphs in JupyterLab, and how much it sends.
+
+Run from the repository's root: python -m benchmarks.stepper
+
+The peer is Graphviz alone, given the same graph as labelled boxes with its default settings,
+which is how micrograd and torchviz draw. Its time is for layout only, without any browser.
+"""
+
+import argparse
+import subprocess
+import sys
+import time
+
+from tests.browser import start_lab
+
+PEER_PATIENCE = 30  # seconds
+PEER = """
+import sys, time, pygraphviz
+graph = pygraphviz.AGraph(string=sys.stdin.read())
+start = time.perf_counter()
+graph.draw(format="svg", prog="dot")
+print(time.perf_counter() - start)
+"""
+FIRST_CELL = """
+import minigrad as mg, numpy as np
+from minigrad_visual import Stepper
+Stepper(lambda x: -mg.asinh(mg.elu(x)), -1)
+"""
+GRAPHS = {
+    "MLP 2-13-19-1 of single numbers": """
+rng, xs = np.random.default_rng(0), [0.5, -1.0]
+def weight():
+    return mg.tensor(rng.normal(), requires_grad=True)
+for width in (13, 19, 1):
+    xs = [mg.tanh(sum((weight() * x for x in xs), weight())) for _ in range(width)]
+loss = xs[0]
+""",
+    "300-step recurrence on one weight": """
+w, loss = mg.tensor(0.8, requires_grad=True), 0.5
+for _ in range(300):
+    loss = mg.tanh(w * loss + 0.1)
+""",
+    "1000×1000 matmul and tanh": """
+w = mg.tensor(np.random.default_rng(0).normal(size=(1000, 1000)) / 30, requires_grad=True)
+loss = mg.tanh(w @ w).mean()
+""",
+}
+# From the click to the end of its layout; painting happens on other threads.
+TIME_STEPS = """async (root) => {
+    const times = [];
+    for (let i = 0; i < 40; i++) {
+        const name = i % 20 < 10 ? "Next step" : "Previous step";
+        const start = performance.now();
+        root.querySelector(`[aria-label="${name}"]`).click();
+        root.getBoundingClientRect();
+        times.push(performance.now() - start);
+        await new Promise(requestAnimationFrame);
+    }
+    return times.sort((a, b) => a - b)[20];
+}"""
+
+
+def seconds_to_draw(notebook, cell, source):
+    """From running a cell until its live graph is on the page."""
+    notebook.run_cell(cell, "pass")
+    start = time.perf_counter()
+    notebook.run_cell(cell, source)
+    notebook.output(cell).locator(".mg-live .mg-name").first.wait_for()
+    return time.perf_counter() - start
+
+
+def peer_seconds(dot):
+    command = [sys.executable, "-c", PEER]
+    try:
+        done = subprocess.run(
+            command, input=dot.encode(), capture_output=True, timeout=PEER_PATIENCE, check=True
+        )
+    except subprocess.TimeoutExpired:
+        return None
+    return float(done.stdout)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--no-peer", action="store_true", help="leave out plain Graphviz")
+    with_peer = not parser.parse_args().no_peer
+    with start_lab() as lab, lab.open(["", "", ""]) as notebook:
+        first = seconds_to_draw(notebook, 0, FIRST_CELL)
+        print(f"First picture in a new kernel, imports included: {first:.2f} s\n")
+        print("| Graph | Nodes | Draws in | A step takes | Payload | Plain Graphviz | Ratio |")
+        print("|---|---|---|---|---|---|---|")
+        for name, source in GRAPHS.items():
+            notebook.run_cell(1, source)
+            drawn = seconds_to_draw(notebook, 2, "s = Stepper(loss, step='backward')\ns")
+            step = notebook.output(2).locator(".mg-live .mg-stepper").evaluate(TIME_STEPS)
+            nodes = notebook.evaluate("len(s.trace.nodes)")
+            payload = int(notebook.evaluate("len(str(s.get_state()))"))
+            versus = "| |"
+            if with_peer:
+                peer = peer_seconds(notebook.evaluate("print(s.to_dot())"))
+                over, peer = ("", peer) if peer else ("over ", PEER_PATIENCE)
+                versus = f"{over}{peer:.2f} s | {over}{peer / drawn:.2f}× |"
+            figures = f"{nodes} | {drawn:.2f} s | {step:.0f} ms | {payload / 1e6:.2f} MB"
+            print(f"| {name} | {figures} | {versus}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,224 @@
+"""Where the boxes and edges go.
+
+Graphviz places a graph that fits on a few screens. It is given numbered, empty boxes, never text.
+It cannot be interrupted, and needs seconds or minutes for a long recurrence, so a larger graph is
+placed on a grid instead, in time proportional to its size.
+"""
+
+import json
+from collections import Counter, defaultdict
+from functools import lru_cache
+from typing import Any
+
+import graphviz
+import pygraphviz
+
+BOX, CONSTANT_BOX = (124, 68), (76, 40)
+GAP_X, GAP_Y, FRAME = 56, 28, 22
+MOST_FOR_GRAPHVIZ = 500  # columns crossed by all edges together, which is what its time depends on
+LONGEST_EDGE = 12  # columns, on the grid
+
+Part = dict[str, Any]
+
+
+def place(boxes: list[Part], edges: list[Part], groups: list[Part]) -> None:
+    """Give each box and group its `x` and `y`, and each edge its `points`.
+
+    Edges must come in the order of their heads, and each after those into its tail.
+    """
+    lengths = _least_lengths(boxes, edges)
+    columns = _columns(boxes, edges, lengths)
+    if sum(columns[edge["head"]] - columns[edge["tail"]] for edge in edges) <= MOST_FOR_GRAPHVIZ:
+        _read(_run_graphviz(_dot(boxes, edges, groups, lengths)), boxes, edges, groups)
+    else:
+        _shorten(boxes, edges, columns)
+        _place_on_grid(boxes, edges, columns)
+        _frame(boxes, groups)
+    _join(boxes, edges)
+
+
+def _least_lengths(boxes: list[Part], edges: list[Part]) -> list[int]:
+    """The columns that each edge must span.
+
+    An input ends before its module's first column, because modules that share a column are
+    stacked, and a network would become a staircase.
+    """
+    homes = [(boxes[edge["tail"]].get("group"), boxes[edge["head"]].get("group")) for edge in edges]
+    inside = [edge for edge, (a, b) in zip(edges, homes, strict=True) if a == b is not None]
+    inner = _earliest(boxes, inside, [1] * len(inside))
+    return [1 + inner[edge["head"]] * (a != b) for edge, (a, b) in zip(edges, homes, strict=True)]
+
+
+def _earliest(boxes: list[Part], edges: list[Part], lengths: list[int]) -> list[int]:
+    columns = [0] * len(boxes)
+    for edge, length in zip(edges, lengths, strict=True):
+        columns[edge["head"]] = max(columns[edge["head"]], columns[edge["tail"]] + length)
+    return columns
+
+
+def _columns(boxes: list[Part], edges: list[Part], lengths: list[int]) -> list[int]:
+    """Each box as early as it can be, then moved up to its users unless that stretches more."""
+    columns = _earliest(boxes, edges, lengths)
+    users = Counter(edge["tail"] for edge in edges)
+    anchors = [0] * len(boxes)  # inputs that would not come along
+    for edge in edges:
+        anchors[edge["head"]] += users[edge["tail"]] > 1 or anchors[edge["tail"]] > 0
+    latest: dict[int, int] = {}
+    waiting = users.copy()
+    for edge, length in zip(reversed(edges), reversed(lengths), strict=True):
+        tail, limit = edge["tail"], columns[edge["head"]] - length
+        latest[tail] = min(latest.get(tail, limit), limit)
+        waiting[tail] -= 1
+        if not waiting[tail] and anchors[tail] <= users[tail]:
+            columns[tail] = latest[tail]
+    return columns
+
+
+def _dot(boxes: list[Part], edges: list[Part], groups: list[Part], lengths: list[int]) -> str:
+    graph = graphviz.Digraph(
+        graph_attr={"rankdir": "LR", "ranksep": _inches(GAP_X), "nodesep": _inches(GAP_Y)},
+        node_attr={"shape": "box", "fixedsize": "true", "label": ""},
+        edge_attr={"dir": "none"},
+    )
+    margin = {"margin": str(FRAME)}
+    clusters = [graphviz.Digraph(f"cluster{i}", graph_attr=margin) for i in range(len(groups))]
+    for i, box in enumerate(boxes):
+        home = clusters[box["group"]] if "group" in box else graph
+        home.node(f"n{i}", width=_inches(box["w"]), height=_inches(box["h"]))
+    for group, cluster in reversed(list(zip(groups, clusters, strict=True))):
+        (clusters[group["parent"]] if "parent" in group else graph).subgraph(cluster)
+    depths = _earliest(boxes, edges, [1] * len(edges))
+    for i, (edge, length) in enumerate(zip(edges, lengths, strict=True)):
+        tail, head = edge["tail"], edge["head"]
+        # Heavier edges come out straighter, so the longest chain of ops becomes a spine.
+        weight = "12" if 0 < depths[tail] == depths[head] - 1 else "1"
+        graph.edge(f"n{tail}", f"n{head}", id=str(i), minlen=str(length), weight=weight)
+    return str(graph.source)
+
+
+def _inches(points: int) -> str:
+    return f"{points / 72:.3f}"
+
+
+@lru_cache(maxsize=8)  # dragging an input changes the numbers, but seldom the graph
+def _run_graphviz(dot: str) -> Part:
+    # pygraphviz's wheel holds Graphviz itself, so nobody has to install `dot`.
+    return json.loads(pygraphviz.AGraph(string=dot).draw(format="json0", prog="dot"))
+
+
+def _read(placed: Part, boxes: list[Part], edges: list[Part], groups: list[Part]) -> None:
+    """Copy Graphviz's positions. Its y axis points up, and a screen's down."""
+
+    def numbers(text: str) -> list[float]:
+        return [float(number) for number in text.replace(",", " ").split()]
+
+    for item in placed["objects"]:
+        if item["name"].startswith("cluster"):
+            left, bottom, right, top = map(round, numbers(item["bb"]))
+            groups[int(item["name"][7:])] |= {
+                "x": left,
+                "y": -top,
+                "w": right - left,
+                "h": top - bottom,
+            }
+        else:
+            box, (x, y) = boxes[int(item["name"][1:])], numbers(item["pos"])
+            box |= {"x": round(x - box["w"] / 2), "y": round(-y - box["h"] / 2)}
+    for item in placed.get("edges", []):
+        edge = edges[int(item["id"])]
+        tail, head = boxes[edge["tail"]], boxes[edge["head"]]
+        if "pos" in item and head["x"] - tail["x"] - tail["w"] > 3 * GAP_X:
+            at = numbers(item["pos"])
+            edge["points"] = [round(-at[i] if i % 2 else at[i]) for i in range(len(at))]
+
+
+def _shorten(boxes: list[Part], edges: list[Part], columns: list[int]) -> None:
+    """Draw a distant input again beside its user, to spare an edge through all that is between."""
+    for edge in edges:
+        tail, head = boxes[edge["tail"]], boxes[edge["head"]]
+        if columns[edge["head"]] - columns[edge["tail"]] > LONGEST_EDGE:
+            home = {"group": head["group"]} if "group" in head else {}
+            boxes.append({key: tail[key] for key in ("node", "w", "h")} | home | {"echo": True})
+            columns.append(columns[edge["head"]] - 1)
+            edge["tail"] = len(boxes) - 1
+
+
+def _place_on_grid(boxes: list[Part], edges: list[Part], columns: list[int]) -> None:
+    """Walk back from the loss. A chain of heaviest inputs takes the first row with room for it."""
+    inputs: dict[int, list[int]] = defaultdict(list)
+    weights = [1] * len(boxes)
+    for edge in edges:
+        inputs[edge["head"]].append(edge["tail"])
+        weights[edge["head"]] += weights[edge["tail"]]
+    used = {edge["tail"] for edge in edges}
+    todo = [(i, 0, columns[i] + 1) for i in range(len(boxes)) if i not in used]
+    filled: dict[int, int] = defaultdict(int)
+    while todo:
+        first, row, user_column = todo.pop()
+        if "x" in boxes[first]:
+            continue
+        chain = [first]
+        while waiting := [i for i in inputs[chain[-1]] if "x" not in boxes[i]]:
+            chain.append(max(waiting, key=weights.__getitem__))
+        crossed = range(columns[chain[-1]], user_column)
+        row = max(row, *(filled[column] for column in crossed))
+        filled |= dict.fromkeys(crossed, row + 1)
+        for i in chain:
+            box = boxes[i]
+            box["x"] = columns[i] * (BOX[0] + GAP_X) + (BOX[0] - box["w"]) // 2
+            box["y"] = row * (BOX[1] + GAP_Y) + (BOX[1] - box["h"]) // 2
+            todo += [(tail, row, columns[i]) for tail in reversed(inputs[i])]
+
+
+def _frame(boxes: list[Part], groups: list[Part]) -> None:
+    members: dict[int | None, list[Part]] = defaultdict(list)
+    for box in boxes:
+        members[box.get("group")].append(box)
+    for i, group in reversed(list(enumerate(groups))):
+        for at, size in (("x", "w"), ("y", "h")):
+            group[at] = min(part[at] for part in members[i]) - FRAME
+            group[size] = max(part[at] + part[size] for part in members[i]) + FRAME - group[at]
+        members[group.get("parent")].append(group)
+
+
+def _middle(box: Part) -> int:
+    return box["y"] + box["h"] // 2
+
+
+def _cell(box: Part) -> tuple[int, int]:
+    return (box["x"] + box["w"] // 2) // (BOX[0] + GAP_X), _middle(box)
+
+
+def _is_blocked(taken: set[tuple[int, int]], tail: Part, head: Part) -> bool:
+    """Whether a box stands between two others in one row, so that their edge must arch over it."""
+    (start, y), (end, level) = _cell(tail), _cell(head)
+    return y == level and any((column, y) in taken for column in range(start + 1, end))
+
+
+def _join(boxes: list[Part], edges: list[Part]) -> None:
+    """Curve each edge that has no route from side to side, with its ends spread so none cross.
+
+    Between neighbouring columns this is tidier than Graphviz's straight lines.
+    """
+    taken = {_cell(box) for box in boxes}
+    loose = [edge for edge in edges if "points" not in edge]
+    heights: dict[tuple[int, str], int] = {}
+    for end, other in (("tail", "head"), ("head", "tail")):
+        sharing: dict[int, list[int]] = defaultdict(list)
+        for i in sorted(range(len(loose)), key=lambda i: boxes[loose[i][other]]["y"]):
+            sharing[loose[i][end]].append(i)
+        for at, own in sharing.items():
+            box = boxes[at]
+            level = [
+                k for k, i in enumerate(own) if _middle(boxes[loose[i][other]]) == _middle(box)
+            ]
+            centre = sum(level) / len(level) if level else (len(own) - 1) / 2
+            apart = box["h"] / 2 / (max(centre, len(own) - 1 - centre) + 1)
+            for k, i in enumerate(own):
+                heights[i, end] = round(_middle(box) + (k - centre) * apart)
+    for i, edge in enumerate(loose):
+        x0, x1 = boxes[edge["tail"]]["x"] + boxes[edge["tail"]]["w"], boxes[edge["head"]]["x"]
+        y0, y1 = heights[i, "tail"], heights[i, "head"]
+        arch = BOX[1] * _is_blocked(taken, boxes[edge["tail"]], boxes[edge["head"]])
+        bend = min((x1 - x0) * 2 // 3, BOX[0])
+        edge["points"] = [x0, y0, x0 + bend, y0 - arch, x1 - bend, y1 - arch, x1, y1]
