@@ -27,11 +27,11 @@ class Cell:
         roles: dict[str, Role] = {
             "task": "task", "solution": "answer", "grade": "test", "locked": "locked",
         }  # fmt: skip
-        role = next((role for key, role in roles.items() if nbgrader.get(key)), "given")
+        marked = [role for key, role in roles.items() if nbgrader.get(key)]
         counts = nbgrader.get("grade") or nbgrader.get("task")
         return cls(
             cell["cell_type"],
-            role,
+            marked[0] if marked else "given",
             "".join(cell["source"]),
             released,
             cell.get("id", ""),
@@ -100,11 +100,11 @@ class Assignment:
             for index, cell, heading in found
         ]
 
-    def answer_names(self, index: int) -> set[str]:
+    def answer_names(self, index: int) -> frozenset[str]:
         """The names by which other cells use the answer in this cell."""
         cell = self.cells[index]
         if cell.role != "answer" or cell.kind != "code":
-            return set()
+            return frozenset()
         made = source.creates(cell.source) | source.creates(cell.released)
         later = "\n".join(other.source for other in self.cells[index + 1 :] if other.kind == "code")
         return (made & set(re.findall(r"\w+", later))) or made

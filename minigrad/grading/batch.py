@@ -186,11 +186,12 @@ class Batch:
 
 
 def _check_same_assignment(before: Index | None, assignment: Assignment, out: Path) -> None:
-    if before is None or before.name == assignment.name:
+    if before is None:
         return
     same_questions = {q.id for q in before.questions} & {q.id for q in assignment.questions}
-    if before.title != assignment.title or not same_questions:
+    renamed = before.name != assignment.name and before.title != assignment.title
+    if renamed or not same_questions:
         raise GradingError(
-            f"{out} holds the grades for {before.name}, not {assignment.name}. "
+            f"{out} holds the grades for {before.name} ({before.title}), another assignment. "
             "Choose another folder for --out."
         )

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from functools import partial
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
@@ -27,6 +28,15 @@ CANVAS = re.compile(
 )
 COPY = re.compile(r" ?\((\d{1,4})\)$|-Copy(\d{1,4})$")
 JUNK = re.compile(r"\..*|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini")
+
+
+class Rank(IntEnum):
+    """How much an upload offers to grade."""
+
+    UNREADABLE = 0
+    OTHER = 1
+    BLANK = 2
+    WORK = 3
 
 
 @dataclass(frozen=True)
@@ -89,21 +99,24 @@ def choose(uploads: list[Upload], assignment: Assignment) -> tuple[Student, byte
     """The newest upload that is an attempt at this assignment, or else the reason there is none."""
     uploads = sorted(_unzipped(uploads), key=_age, reverse=True)
     candidates = [upload for upload in uploads if _may_be_notebook(upload)] or uploads[:1]
-    best: tuple[int, Upload, bytes | None, tuple[str, str] | None] | None = None
-    for upload in candidates:
-        attempt = _try(upload, assignment)
-        if best is None or attempt[0] > best[0]:
-            best = (attempt[0], upload, attempt[1], attempt[2])
-    assert best is not None
-    _, upload, data, problem = best
+    # Only the ranks are kept, since one student's uploads may be many and large.
+    ranks = (
+        [_try(upload, assignment)[0] for upload in candidates] if candidates[1:] else [Rank.WORK]
+    )
+    upload = candidates[ranks.index(max(ranks))]
+    _, data, problem = _try(upload, assignment)
+    # The other notebooks of an assignment in several parts are no repeats of this one.
+    rivals = [
+        c for c, rank in zip(candidates, ranks, strict=True) if rank != Rank.OTHER or c is upload
+    ]
 
     student = Student(upload.student_id, upload.name, upload.lms, str(upload.path), upload.late)
     student.problem = problem
     if upload.late:
         student.flags.append(Flag("late", "the LMS marked this upload as late"))
-    if len(candidates) > 1:
-        which = "the newest" if upload is candidates[0] else "not the newest, which has no answers"
-        detail = f"of {count(len(candidates), 'upload')}, {upload.original} was used ({which})"
+    if len(rivals) > 1:
+        which = "the newest" if upload is rivals[0] else "not the newest, which has no answers"
+        detail = f"of {count(len(rivals), 'upload')}, {upload.original} was used ({which})"
         student.flags.append(Flag("repeated", detail))
     named_by_student = upload.lms != "folder" or len(upload.path.parts) > 1
     if named_by_student and not problem and upload.original != f"{assignment.name}.ipynb":
@@ -113,12 +126,16 @@ def choose(uploads: list[Upload], assignment: Assignment) -> tuple[Student, byte
 
 def _try(
     upload: Upload, assignment: Assignment
-) -> tuple[int, bytes | None, tuple[str, str] | None]:
+) -> tuple[Rank, bytes | None, tuple[str, str] | None]:
     try:
         data = upload.read()
         notebook = read_notebook(data)
     except Exception as error:  # a bad checksum, a password or a lost file is one student's trouble
-        return 0, None, ("unreadable", f"{upload.original} could not be read: {error}")
+        return (
+            Rank.UNREADABLE,
+            None,
+            ("unreadable", f"{upload.original} could not be read: {error}"),
+        )
     if not is_for(assignment, notebook):
         return (
             1,
@@ -126,7 +143,7 @@ def _try(
             ("wrong-assignment", f"{upload.original} holds other work than this assignment"),
         )
     blank = any(flag.id == "blank" for flag in rebuild(assignment, notebook.cells).flags)
-    return 2 if blank else 3, data, None
+    return Rank.BLANK if blank else Rank.WORK, data, None
 
 
 def _may_be_notebook(upload: Upload) -> bool:

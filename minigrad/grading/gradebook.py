@@ -83,16 +83,7 @@ def read_gradebook(path: Path, column: str | None, titles: tuple[str, ...]) -> G
 
 def fill(book: Gradebook, sheets: list[Sheet]) -> Filling:
     filling = Filling()
-    marked = [row[book.column] for row in book.rows[1:]]
-    numbers = marked + [cell for row in book.rows[1:] for cell in row]
-    comma = next(
-        (
-            found[1] == ","
-            for cell in numbers
-            if (found := re.fullmatch(r"\s*\d+([.,])\d+\s*", cell))
-        ),
-        book.delimiter == ";",
-    )
+    comma = _has_decimal_commas(book)
     matched: dict[int, list[Sheet]] = {}
     for sheet in sheets:
         entries = _matches(book, sheet)
@@ -194,6 +185,13 @@ def _moodle(rows: list[list[str]], delimiter: str, wanted: str | None) -> Gradeb
         entries.append(Entry(row, student, "".join(details[:1]), details + logins))
     out_of = None if most is None else _number(people[0][0][most])
     return Gradebook("Moodle", rows, delimiter, entries, column, out_of)
+
+
+def _has_decimal_commas(book: Gradebook) -> bool:
+    for cell in (cell for row in book.rows[1:] for cell in row[book.column :]):
+        if found := re.fullmatch(r"\s*\d+([.,])\d+\s*", cell):
+            return found[1] == ","
+    return book.delimiter == ";"
 
 
 def _matches(book: Gradebook, sheet: Sheet) -> list[Entry]:

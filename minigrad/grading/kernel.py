@@ -17,7 +17,12 @@ from minigrad.grading.limits import DISK_BYTES, OUTPUT_BYTES, PROCESSES
 
 INSTALLS = re.compile(r"\b(pip3?|conda|mamba|apt(-get)?)\b.*\b(un)?install\b")
 CHATTER = ("stream", "display_data", "update_display_data", "execute_result", "clear_output")
-ACCIDENTS = {"SystemExit": "exit", "StdinNotImplementedError": "input", "MemoryError": "memory"}
+ACCIDENTS = {
+    "SystemExit": "exit",
+    "StdinNotImplementedError": "input",
+    "MemoryError": "memory",
+    "ModuleNotFoundError": "missing-package",
+}
 
 
 class Reporter:
@@ -74,7 +79,7 @@ def reply(data: Any) -> None:
     """Send plain data back with the cell that is running."""
     from IPython import get_ipython
 
-    get_ipython().minigrad_reporter.data = json.dumps(data)  # type: ignore[union-attr]
+    get_ipython().minigrad_reporter.data = json.dumps(data)
 
 
 def observe(requests: str, namespace: dict[str, Any]) -> None:
@@ -93,7 +98,7 @@ def _as_score(value: Any) -> float | bool | None:
     if type(value).__name__ in ("bool", "bool_", "Verdict"):
         return bool(value)
     if isinstance(value, numbers.Real):
-        return float(value) if abs(value) < 1e9 else False  # NaN compares false too
+        return float(value) if value < 1e9 and not value < -1e9 else False  # as for NaN
     return None
 
 

@@ -119,7 +119,11 @@ class Marker(anywidget.AnyWidget):
             "points": line.mark.points if line.mark else None,
             "comment": line.mark.comment if line.mark else "",
             "comments": list(dict.fromkeys(m.comment for m in marks if m and m.comment))[:8],
-            "notes": [*(result.problem or [])[1:], *(flag["detail"] for flag in sheet.flags)],
+            "notes": [
+                *(result.problem or [])[1:],
+                *(flag["detail"] for flag in sheet.flags),
+                *(result.run or {}).get("errors", []),
+            ],
             "stale": line.stale,
         }
 

@@ -30,6 +30,7 @@ class Step:
     role: Literal["given", "student", "test", "probe"]
     label: str
     question: str = ""
+    rescued: bool = False  # one statement of a cell that had an accident
 
 
 @dataclass
@@ -43,8 +44,6 @@ class Rebuilt:
 def is_for(assignment: Assignment, notebook: StudentNotebook) -> bool:
     """Whether this is an attempt at this assignment. Ids such as "q1" prove nothing."""
     tag = notebook.ours.get("assignment")
-    if tag == assignment.name:
-        return True
     wanted = {n for i in range(len(assignment.cells)) for n in assignment.answer_names(i)}
     made = {
         n for cell in notebook.cells if cell.kind == "code" for n in source.creates(cell.source)
@@ -53,6 +52,9 @@ def is_for(assignment: Assignment, notebook: StudentNotebook) -> bool:
     theirs = {_squeeze(cell.source) for cell in notebook.cells}
     fixed = [cell for cell in assignment.cells if cell.role != "answer" and cell.released.strip()]
     kept = sum(_squeeze(cell.released) in theirs for cell in fixed) / max(len(fixed), 1)
+    if tag == assignment.name:  # though every week's may be called assignment.ipynb
+        titled = any(assignment.title in cell.source for cell in notebook.cells)
+        return titled or answered > 0 or kept > 0.5
     if tag:  # released under another name, so the same only if the master was renamed since
         return kept > 0.5 and (answered > 0 or kept > 0.9)
     # Two assignments of one course may share their instructions, but hardly their tests as well.
@@ -227,7 +229,7 @@ class _Builder:
             question = cell.grade_id if cell.points is not None else ""
             own = [Step(edit.source, "student", label, question) for edit in edits]
             for other in self.borrowed[slot]:
-                short = source.definitions(other.source)
+                short = "\n".join(source.definitions(other.source))
                 enough = source.creates(short) == source.creates(other.source)
                 own.append(Step(short if enough else other.source, "student", label, question))
             in_place = set(self._indices(slot)) - self.adopted
@@ -239,8 +241,8 @@ class _Builder:
 
         # An import or a helper typed into a locked cell is kept. Changes to its own code are not.
         fixed = source.defines(cell.source)
-        extras = [source.definitions(edit.source, excluding=fixed) for edit in edits]
-        steps = [Step(code, "student", label) for code in extras if code]
+        extras = [code for edit in edits for code in source.definitions(edit.source, fixed)]
+        steps = [Step(code, "student", label) for code in extras]
         if cell.role != "test":
             return [*steps, Step(cell.source, "given", label)]
         if not cell.is_exercise:
@@ -275,15 +277,12 @@ class _Builder:
                 continue
             self._flag("cell-moved", f"{helper.label} was run before {step.label}, which needs it")
             moved.add(helper)
-            # The rest of that cell may use the answer, so it also runs where it stands.
-            waiting.insert(0, Step(helper.code, "student", helper.label, ""))
+            waiting.insert(0, helper)  # and again where it stands, since it may use the answer too
         return done
 
     def _answer(self, slot: int) -> list[StudentCell]:
         """What the student wrote for a question, with any cells that they added right below it."""
         cell, found = self.master[slot], self._edits(slot) + self.borrowed[slot]
-        if cell.role == "task":
-            found = [edit for edit in found if edit.source != cell.source]
         if cell.points is None:
             return found
         present = [s for s in range(slot + 1) if self._indices(s)]
@@ -302,16 +301,16 @@ class _Builder:
         return [self.cells[i] for i in self._indices(slot)]
 
     def _edits(self, slot: int) -> list[StudentCell]:
-        edits: dict[str, list[StudentCell]] = defaultdict(list)
-        for i in filter(self._is_edit, self._indices(slot)):
-            edits[self.cells[i].source].append(self.cells[i])
-        return [copies[0] for copies in edits.values()]
+        edits = [self.cells[i] for i in self._indices(slot) if self._is_edit(i)]
+        return list({(cell.source, cell.pictures): cell for cell in edits}.values())
 
     def _is_edit(self, index: int) -> bool:
-        cell, released = self.cells[index], self.master[self.slot_of[index]].released
+        cell, original = self.cells[index], self.master[self.slot_of[index]]
         # Indentation counts, so this is stricter than the likeness that finds a cell.
-        same = cell.pristine or cell.source.strip() in (released.strip(), "")
-        return not same or bool(cell.pictures and self.master[self.slot_of[index]].role == "answer")
+        untouched = cell.pristine or cell.source.strip() in (original.released.strip(), "")
+        if original.role == "answer":
+            return not untouched or bool(cell.pictures)
+        return not untouched and cell.source != original.source
 
     def _flag(self, name: str, detail: str) -> None:
         self.flags.append(Flag(name, detail))

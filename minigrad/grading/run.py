@@ -24,10 +24,10 @@ ACCIDENTS = {
     "disk": f"wrote more than {DISK_BYTES // 2**20} MB of files",
     "exit": "called exit()",
     "input": "waited for input()",
+    "missing-package": "imports a package that the grader does not have",
     "pip": "tried to install a package, and that line was skipped",
     "output": "printed too much, and the rest was dropped",
 }
-HARMLESS = ("pip", "output")
 
 
 @dataclass
@@ -149,14 +149,15 @@ class Runner:
                     ending = await execute(session, await self._code(step))
                     alive = ending.alive
                     self._record(step, ending, run, seen)
-                    stopped = not alive or set(ending.accidents) - set(HARMLESS)
+                    stopped = (
+                        not alive or _stoppers(ending) or "missing-package" in ending.accidents
+                    )
                     if not stopped and step.role != "probe":
                         survived.append(step.code)
                     elif stopped and step.role in ("student", "given"):
                         # The functions in a cell are rarely what went wrong in it.
-                        rescued = source.definitions(step.code)
-                        if rescued.strip() not in ("", step.code.strip()):
-                            waiting.insert(0, replace(step, code=rescued, question=""))
+                        parts = [] if step.rescued else source.definitions(step.code)
+                        waiting[:0] = [Step(p, step.role, step.label, rescued=True) for p in parts]
                 run.used_numba |= session.used_our_numba_kernels()
 
         unchecked = [step.question for step in waiting if step.role in ("test", "probe")]
@@ -168,7 +169,7 @@ class Runner:
             }
         for question, observations in seen.items():
             self._score_exercise(question, await self._judge.verdicts(question, observations), run)
-        run.flags = list(dict.fromkeys(run.flags))
+        run.flags, run.errors = list(dict.fromkeys(run.flags)), list(dict.fromkeys(run.errors))[:20]
         return run
 
     async def _code(self, step: Step) -> str:
@@ -188,7 +189,9 @@ class Runner:
             run.outcomes[step.question] = Outcome(0.0, f"Your code {told}", private=ending.text)
         elif step.role == "test":
             run.outcomes[step.question] = self._score_test(self._cells[step.question], ending)
-        elif ending.error and not ending.accidents and ending.error != "NotImplementedError":
+        elif ending.error not in ("", "NotImplementedError") and not (
+            _stoppers(ending) or step.rescued
+        ):
             told = self._without_secrets(_what_happened(ending, limits))
             run.errors.append(
                 f"{step.label[0].upper()}{step.label[1:]}, line {ending.line}, {told}"
@@ -210,7 +213,7 @@ class Runner:
         lines = cell.source.split("\n")
         line = lines[ending.line - 1].strip() if 0 < ending.line <= len(lines) else ""
         private = f"{line}\n{told}".strip()
-        if set(ending.accidents) - set(HARMLESS) or not ending.alive:
+        if _stoppers(ending):
             return Outcome(0.0, f"The check {told}", private=private)
         if ending.error == "NotImplementedError":
             return Outcome(0.0, "Not answered: NotImplementedError is still raised.")
@@ -271,9 +274,14 @@ def _summary(verdict: dict[str, Any]) -> str:
     return " ".join([*told, *(f"Note: {note}" for note in verdict["notes"])])
 
 
+def _stoppers(ending: Ending) -> list[str]:
+    """The accidents that cut a cell short, and that say more than its error would."""
+    others = ("pip", "output", "missing-package")
+    return [name for name in ending.accidents if name not in others or not ending.alive]
+
+
 def _what_happened(ending: Ending, limits: Limits) -> str:
-    serious = [name for name in ending.accidents if name not in HARMLESS or not ending.alive]
-    if serious:
+    if serious := _stoppers(ending):
         return ACCIDENTS[serious[0]].format(limits=limits) + "."
     if not ending.error:
         return "did not finish."

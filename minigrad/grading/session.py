@@ -123,6 +123,8 @@ class Session:
             ending.accidents, ending.alive = ["kernel-died"], False
         else:
             _read_reply(replies[0]["content"], ending)
+            if excess := self._excess():  # or the next cell would get the blame for a quick one
+                ending.accidents, ending.alive, ending.finished = [excess], False, False
         return ending
 
     def _excess(self) -> str:
@@ -254,7 +256,7 @@ def _read_reply(content: dict[str, Any], ending: Ending) -> None:
     with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
         for report in content.get("payload", []):
             if report.get("source") == "minigrad":
-                known = ("exit", "input", "memory", "output", "pip")
+                known = ("exit", "input", "memory", "missing-package", "output", "pip")
                 ending.accidents += [name for name in known if name in report["accidents"]]
                 if error := report.get("error"):
                     ending.error, ending.text = (

@@ -10,9 +10,10 @@ DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 IMPORTS = (ast.Import, ast.ImportFrom)
 MAGIC = re.compile(r"^([ \t]*)(?:%[%a-z]|![^=]).*$", re.MULTILINE)
 LONGEST = 200_000
+remembered = lru_cache(maxsize=256)  # most cells are the same in every notebook
 
 
-@lru_cache(maxsize=256)
+@remembered
 def parse(code: str) -> ast.Module:
     """The syntax tree, which is empty if the code has none."""
     if len(code) <= LONGEST:
@@ -25,36 +26,40 @@ def parse(code: str) -> ast.Module:
     return ast.Module([], [])
 
 
-def defines(code: str) -> set[str]:
+@remembered
+def defines(code: str) -> frozenset[str]:
     """Global names that the code binds, by import or otherwise."""
-    return {name for statement in parse(code).body for name in _bound(statement)}
+    return frozenset(name for statement in parse(code).body for name in _bound(statement))
 
 
-def creates(code: str) -> set[str]:
+@remembered
+def creates(code: str) -> frozenset[str]:
     """The functions, classes and variables that the code's own top-level statements make."""
     kinds = (*DEFINITIONS, ast.Assign, ast.AnnAssign)
-    return {name for s in parse(code).body if isinstance(s, kinds) for name in _bound(s)}
+    return frozenset(name for s in parse(code).body if isinstance(s, kinds) for name in _bound(s))
 
 
-def reads(code: str) -> set[str]:
+@remembered
+def reads(code: str) -> frozenset[str]:
     """Names that the code takes from elsewhere."""
     nodes = list(ast.walk(parse(code)))
     names = [node for node in nodes if isinstance(node, ast.Name)]
     own = {node.id for node in names if isinstance(node.ctx, ast.Store)}
     own |= {node.arg for node in nodes if isinstance(node, ast.arg)}
-    return {node.id for node in names} - own - defines(code)
+    return frozenset(node.id for node in names) - own - defines(code)
 
 
-def definitions(code: str, excluding: frozenset[str] | set[str] = frozenset()) -> str:
-    """Only the statements that cannot hang or crash: imports, functions, rules and constants."""
+def definitions(code: str, excluding: frozenset[str] = frozenset()) -> list[str]:
+    """The statements that seldom hang or crash: imports, functions, rules and constants."""
     lines, kept = code.split("\n"), []
     for statement in parse(code).body:
         if _is_definition(statement) and not excluding & set(_bound(statement)):
-            decorators = getattr(statement, "decorator_list", [])
-            if decorators:
-                kept += lines[decorators[0].lineno - 1 : statement.lineno - 1]
-            kept.append(ast.get_source_segment(code, statement) or "")
-    return "\n".join(kept)
+            first = min(
+                part.lineno for part in (statement, *getattr(statement, "decorator_list", []))
+            )
+            text = ast.get_source_segment(code, statement) or ""
+            kept.append("\n".join([*lines[first - 1 : statement.lineno - 1], text]))
+    return kept
 
 
 def mentions(code: str) -> set[str]:
@@ -69,6 +74,7 @@ def mentions(code: str) -> set[str]:
     return found
 
 
+@remembered
 def patches_a_checker(code: str) -> bool:
     """Whether the code assigns to something that tests compare with, such as `np.allclose`."""
     checkers = re.compile(r"(all|is)close|array_equal|assert\w*|(grad)?check(_gradient)?|observe")

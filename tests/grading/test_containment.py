@@ -99,8 +99,7 @@ def test_processes_are_limited_and_none_is_left(monkeypatch):
     monkeypatch.setattr(sessions, "PROCESSES", 5)
     code = """import subprocess, sys
 sleeper = [sys.executable, "-Sc", "import time; time.sleep(25)"]
-children = [subprocess.Popen(sleeper) for _ in range(6)]
-children[0].wait()"""
+children = [subprocess.Popen(sleeper) for _ in range(6)]"""
     left = []
     monkeypatch.setattr(
         sessions.Session,

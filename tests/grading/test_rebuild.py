@@ -142,6 +142,8 @@ def test_another_assignment_with_the_same_ids_is_told_apart(master, tmp_path):
     assert not is_for(assignment, read_notebook(other.to_bytes()))
     other.content["metadata"] = {}
     assert not is_for(assignment, read_notebook(other.to_bytes()))
+    other.write(title="# Tripling").content["metadata"] = {"minigrad": {"assignment": "hw"}}
+    assert not is_for(assignment, read_notebook(other.to_bytes()))
 
 
 def test_a_master_renamed_after_release_still_knows_its_copies(master):
