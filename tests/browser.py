@@ -8,12 +8,13 @@ with start_lab() as lab, lab.open(["print(6 * 7)"]) as notebook:
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
 import time
 import uuid
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 from urllib.request import ProxyHandler, Request, build_opener
@@ -53,7 +54,6 @@ LAB_CONFIG = {
 LAB_FLAGS = [
     "--no-browser",
     "--ip=127.0.0.1",
-    "--port=0",
     "--allow-root",
     "--expose-app-in-browser",
     "--LabApp.extension_manager=readonly",
@@ -97,6 +97,22 @@ def private_jupyter(home):
         "JUPYTER_RUNTIME_DIR": str(home / "runtime"),
         "IPYTHONDIR": str(home / "ipython"),
     }
+
+
+def free_ports(count):
+    with ExitStack() as held:
+        sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [listener.getsockname()[1] for listener in sockets]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def lab_flags():
+    # Older servers, such as Binder's, do not report the port that `--port=0` gave them.
+    return [*LAB_FLAGS, f"--port={free_ports(1)[0]}"]
 
 
 def wait_for(find, process, log, timeout=TIMEOUT):
@@ -146,7 +162,7 @@ def start_server(
     command=(sys.executable, "-m", "jupyterlab"),
     cwd=None,
     env=None,
-    flags=LAB_FLAGS,
+    flags=None,
     timeout=TIMEOUT,
 ):
     """Start JupyterLab on loopback, in `cwd` or an empty folder. `env` adds to the environment."""
@@ -154,10 +170,11 @@ def start_server(
         home = Path(temporary)
         (home / "work").mkdir()
         log = home / "lab.log"
+        flags = lab_flags() if flags is None else flags
         env = {**os.environ, **private_jupyter(home), **(env or {})}
 
         def announcement():
-            # The server writes this page after the JSON file beside it, once it is listening.
+            # The server writes this page after the JSON file beside it.
             for page in (home / "runtime").glob("jpserver-*-open.html"):
                 path = page.with_name(page.name.replace("-open.html", ".json"))
                 return json.loads(path.read_text(encoding="utf-8"))
@@ -165,6 +182,7 @@ def start_server(
 
         with background([*command, *flags], log, cwd=cwd or home / "work", env=env) as process:
             info = wait_for(announcement, process, log, timeout)
+            wait_for(lambda: is_listening(info["port"]), process, log)
             server = Server(info["url"], info["token"], info["root_dir"])
             server.process, server.log = process, log
             yield server

@@ -4,7 +4,6 @@ import json
 import os
 import secrets
 import shutil
-import socket
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,7 +11,15 @@ from urllib.parse import urlencode
 
 import pytest
 
-from tests.browser import Notebook, Server, background, private_jupyter, wait_for
+from tests.browser import (
+    Notebook,
+    Server,
+    background,
+    free_ports,
+    is_listening,
+    private_jupyter,
+    wait_for,
+)
 from tests.launch.learner import step_a_widget
 from tests.release import machine
 
@@ -20,17 +27,6 @@ pytestmark = pytest.mark.release
 
 STUDENTS = {"student1": 61001, "student2": 61002}
 START = "course/00-start.ipynb"
-
-
-def free_ports(count):
-    with ExitStack() as held:
-        sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [listener.getsockname()[1] for listener in sockets]
-
-
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def commit(course, message):

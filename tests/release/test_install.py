@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.browser import LAB_FLAGS, start_server
+from tests.browser import lab_flags, start_server
 from tests.launch.learner import take_the_first_step
 from tests.release import machine
 
@@ -30,7 +30,7 @@ def test_pip_installs_a_working_course(browser, tmp_path, form):
 
 def test_make_lab_sets_up_a_fresh_clone_and_leaves_it_clean(browser, tmp_path):
     source = machine.clone(tmp_path / "a fresh clone")
-    command = ["make", "lab", f"FLAGS={' '.join(LAB_FLAGS)}"]
+    command = ["make", "lab", f"FLAGS={' '.join(lab_flags())}"]
     with start_server(command, cwd=source, flags=[], timeout=900) as server:
         assert take_the_first_step(browser, server).is_relative_to(source)
     assert not subprocess.check_output(["git", "status", "--porcelain"], cwd=source)
