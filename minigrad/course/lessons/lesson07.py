@@ -164,12 +164,9 @@ unbroadcast = FunctionExercise(
 def _matrices(rng: np.random.Generator) -> Iterator[dict[str, Any]]:
     # Oblong matrices make a wrong arrangement fail. Square ones let it run, and so tell which.
     for rows, inner, columns in [(2, 2, 2), (3, 3, 3), (2, 3, 4), (4, 2, 3), (1, 3, 2), (3, 2, 1)]:
-        yield {
-            "a": rng.normal(size=(rows, inner)).round(1),
-            "b": rng.normal(size=(inner, columns)).round(1),
-            "transpose_a": False,
-            "transpose_b": False,
-        }
+        # Whole numbers can be checked by hand, and distinct ones make no matrix symmetric.
+        a, b = (rng.permutation(max(n, 6))[:n] - 2.0 for n in (rows * inner, inner * columns))
+        yield {"a": a.reshape(rows, inner), "b": b.reshape(inner, columns)}
 
 
 Side = Callable[[Any, Any, Any], Any]  # (dy, a, b) -> the gradient of one input
