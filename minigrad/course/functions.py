@@ -83,7 +83,7 @@ class FunctionExercise(Exercise):
         if faults[smallest]:
             case += [*got[smallest].rows(), ("why not", faults[smallest])]
         else:
-            case += comparison(got[smallest], expected[smallest])
+            case += self._differences(got[smallest], expected[smallest])
         if not wrong:
             mistake = self._recognise(got, seed)
             note = f"It goes wrong at extreme inputs. {mistake.message if mistake else ''}".strip()
@@ -99,6 +99,23 @@ class FunctionExercise(Exercise):
                 case=tuple(case),
             ),
         )
+
+    def _differences(self, got: Outcome, expected: Any) -> list[tuple[str, str]]:
+        """Both results; or, of two dicts with the same keys, the first few entries that differ."""
+        value = got.value
+        if (
+            isinstance(value, dict)
+            and isinstance(expected, dict)
+            and value.keys() == expected.keys()
+        ):
+            keys = [k for k in expected if not plain.agree(value[k], expected[k], *self._tolerance)]
+            if keys:
+                return [
+                    (f"{key}: {label}", text)
+                    for key in keys[:3]
+                    for label, text in comparison(Outcome(value[key]), expected[key])
+                ]
+        return comparison(got, expected)
 
     def _fault(self, got: Outcome, expected: Any) -> str | None:
         """None if the outcome is right; otherwise the reason, which may be empty."""
@@ -122,7 +139,7 @@ class FunctionExercise(Exercise):
 
 
 def _tally(right: int, wrong: int) -> tuple[tuple[str, bool], ...]:
-    return (f"right on {right}", True), (f"wrong on {wrong}", False)
+    return ((f"right on {right}", True), (f"wrong on {wrong}", False)) if right else ()
 
 
 def _portable(run: Callable[..., Any]) -> dict[str, str]:

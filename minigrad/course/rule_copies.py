@@ -29,6 +29,12 @@ MAX_OPS, MAX_SIZE = 60, 1_000
 SAFE_KERNELS = ("BatchMatMul", "Max", "Mean", "Reshape", "Softmax", "Sum", "Transpose")
 
 
+class ExerciseRule(mg.GradConfig):
+    """Beside this rule the stepper shows the true number, but not the true formula."""
+
+    keeps_truth_secret = True
+
+
 def write_down(rule: mg.GradConfig, probe: Probe) -> dict[str, Any]:
     """For each input, the ops run, and which value is the result. Values are named or literal."""
     node = errors.tracked_node(rule_calls.forward(rule, probe), "A check")
@@ -53,7 +59,7 @@ def write_down(rule: mg.GradConfig, probe: Probe) -> dict[str, Any]:
     return {"ops": ops, "results": results}
 
 
-def rebuild(kernel: Kernel, copy: Outcome, saves: list[str]) -> mg.GradConfig:
+def rebuild(kernel: Kernel, copy: Outcome, saves: list[str], secret: bool) -> mg.GradConfig:
     """A rule that repeats what was written down, or raises what the original raised."""
 
     def value_of(source: Any, dy: mg.Tensor, saved: Any, done: dict[str, Any]) -> Any:
@@ -79,12 +85,16 @@ def rebuild(kernel: Kernel, copy: Outcome, saves: list[str]) -> mg.GradConfig:
 
     def grad_func(dy: mg.Tensor, saved: Any) -> Mapping[str, Any]:
         if copy.error:
-            raise RuntimeError(f"{copy.error}: {copy.text}")
+            # A stand-in of the same name: the real class lives in the student's kernel.
+            raise type(copy.error if copy.error.isidentifier() else "Error", (Exception,), {})(
+                copy.text
+            )
         results = copy.value["results"]
         return {name: partial(value_of, results[name], dy, saved, {}) for name in results}
 
     inputs = [name for name in kernel.inputs if name in saves]
-    return mg.GradConfig(kernel.name, grad_func, inputs, sorted({"y"} & {*saves} - {*inputs}))
+    kind = ExerciseRule if secret else mg.GradConfig
+    return kind(kernel.name, grad_func, inputs, sorted({"y"} & {*saves} - {*inputs}))
 
 
 def show(rule: mg.GradConfig, probe: Probe, wrong_input: str) -> "Stepper":

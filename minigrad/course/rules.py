@@ -67,6 +67,7 @@ class RuleExercise(Exercise):
         self._saves = None if saves is None else {saves} if isinstance(saves, str) else set(saves)
         self._forbid = check_forbid(forbid)
         self._tolerance = rtol, atol
+        self._formula_is_secret = True
         self._trusted: mg.GradConfig | None = self._reference
 
     @cached_property
@@ -208,7 +209,8 @@ class RuleExercise(Exercise):
     def _stepper(self, saves: list[str], copies: list[Outcome]) -> Callable[[], Any] | None:
         """Opens the first public example on which a copy of the learner's rule goes wrong."""
         for probe, copy in zip(self._examples, copies, strict=False):
-            rule, true = rule_copies.rebuild(self._kernel, copy, saves), self._truth(probe)
+            rule = rule_copies.rebuild(self._kernel, copy, saves, self._formula_is_secret)
+            true = self._truth(probe)
             try:
                 got = {} if copy.error else rule_calls.apply(rule, probe)
             except Exception:  # The copy is untrusted, and a picture is not worth a crash.
@@ -231,6 +233,7 @@ def check_gradient(config: mg.GradConfig, probes: Probes | None = None) -> Verdi
     shipped = BUILTIN_RULES.get(config.kernel_name) if exercise._kernel.builtin else None
     # No rule is ever its own judge: the shipped one, too, is held to finite differences.
     exercise._trusted = None if shipped is config else shipped
+    exercise._formula_is_secret = False
     if exercise._trusted is None:
         exercise._tolerance = 1e-6, 1e-7
     return exercise.check(config)

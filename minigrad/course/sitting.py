@@ -86,11 +86,11 @@ def _refuse_newer_notebook() -> None:
     try:
         # Jupyter Server tells a kernel the path of its notebook; other hosts do not.
         notebook = json.loads(Path(os.environ["JPY_SESSION_NAME"]).read_bytes())
-        version = int(notebook["metadata"]["minigrad"]["format"])
+        version = float(notebook["metadata"]["minigrad"]["format"])
     except (OSError, KeyError, TypeError, ValueError):
         return
     if version > NOTEBOOK_FORMAT:
         raise ValueError(
-            f"This notebook has lesson format {version}, and this minigrad reads up to "
+            f"This notebook has lesson format {version:g}, and this minigrad reads up to "
             f"{NOTEBOOK_FORMAT}. Upgrade minigrad; your answers in the notebook are safe."
         )

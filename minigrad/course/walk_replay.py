@@ -1,5 +1,6 @@
 """A learner's walk as a trace, so that the stepper plays their order and their sums."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -19,15 +20,13 @@ Events = Sequence[tuple[str, int, float]]
 def replay(backward: Callable[[Node], Any], loss: mg.Tensor) -> "Stepper":
     """Run your own `backward` on the graph behind `loss`, and watch what it did."""
     trace = mg.trace(loss)
-    return show(trace, record(backward, plan_of(trace)[0])["events"])
+    walked = as_trace(trace, record(backward, plan_of(trace)[0])["events"])
+    return show(walked, sum(step.kind == "forward" for step in walked.steps))
 
 
-def show(trace: Trace, events: Events, at_fault: bool = False) -> "Stepper":
+def show(walked: Trace, step: int) -> "Stepper":
     from minigrad_visual import Stepper
 
-    walked = as_trace(trace, events)
-    start = sum(step.kind == "forward" for step in walked.steps)
-    step = _first_fault(trace, walked) if at_fault else start
     return Stepper(walked, step=min(step, len(walked.steps) - 1))
 
 
@@ -82,11 +81,21 @@ def _with_writes(plan: Plan, events: Events) -> Events:
     return result
 
 
-def _first_fault(true: Trace, walked: Trace) -> int:
-    """The first step that sends an unfinished gradient, or does not add what it delivers."""
+def first_fault(true: Trace, walked: Trace) -> tuple[int, str]:
+    """The first step that sends an unfinished gradient or does not add, and what is wrong there."""
     for position, step in enumerate(walked.steps):
-        if step.kind == "backward":
-            total = step.contribution + (0 if step.before is None else step.before)  # type: ignore[operator]
-            if not np.allclose([step.upstream, step.after], [true.nodes[step.node].grad, total]):  # type: ignore[arg-type]
-                return position
-    return len(walked.steps) - 1
+        if step.kind != "backward" or step.target is None:
+            continue
+        sender, receiver = true.nodes[step.node], true.nodes[step.target]
+        sent, complete, before, share, after = (
+            0.0 if number is None else float(number)
+            for number in (step.upstream, sender.grad, step.before, step.contribution, step.after)
+        )
+        if not math.isclose(sent, complete):
+            return (
+                position,
+                f"`{sender.name}` sends {sent:g}, but its full gradient is {complete:g}",
+            )
+        if not math.isclose(after, before + share):
+            return position, f"`{receiver.name}` should hold {before:g} + {share:g}, not {after:g}"
+    return len(walked.steps) - 1, "it ends here, with some gradients unfinished"

@@ -125,11 +125,11 @@ class WalkExercise(Exercise):
         shared = [Mistake(fault, None) for fault in faults[0] if all(fault in f for f in faults)]
         known = [m for m in self._mistakes if self._acts_like(m.answer, report, seed)] + shared
         smallest = min(wrong, key=lambda name: len(graphs[name]))
-        steppers = [
-            partial(walk_replay.show, _example(name), events[name], at_fault=True)
-            for name in EXAMPLES
-            if events[name] and not right[name]
-        ]
+        stepper, fault = None, ""
+        if shown := next((name for name in EXAMPLES if events[name] and not right[name]), None):
+            walked = walk_replay.as_trace(_example(shown), events[shown])
+            step, fault = walk_replay.first_fault(_example(shown), walked)
+            stepper = partial(walk_replay.show, walked, step)
         return failure(
             known[0] if known else None,
             describe([(_totals(got[name]), true[name]) for name in wrong], len(counted)),
@@ -138,8 +138,8 @@ class WalkExercise(Exercise):
                 matched=tuple((name, right[name]) for name in counted),
                 case_caption="The smallest graph that fails",
                 case=_case(graphs[smallest], _totals(got[smallest]), true[smallest]),
-                stepper=steppers[0] if steppers else None,
-                stepper_caption="Below is your own walk, at the first step that goes wrong.",
+                stepper=stepper,
+                stepper_caption=f"Below is your own walk, where it first goes wrong: {fault}.",
             ),
         )
 

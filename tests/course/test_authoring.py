@@ -115,7 +115,10 @@ def test_a_training_loop_is_judged_by_what_it_does_to_the_model():
     stale = exercise.check(training_loop(clear=False))
     assert (stale.mistake, stale.fraction) == ("grads-not-zeroed", 0.25)
     assert "steps: 2" in stale.message
-    assert exercise.check(training_loop(sign=1)).mistake == "uphill"
+    assert "bias: expected" in stale.message
+    uphill = exercise.check(training_loop(sign=1))
+    assert uphill.mistake == "uphill"
+    assert "right on 0" not in uphill._repr_html_()
 
 
 def double(x):

@@ -64,6 +64,11 @@ def test_a_verdict_opens_the_walk_at_its_first_fault(backward, upstream, after):
     assert (step.upstream, step.after) == (upstream, after)
 
 
+def test_a_verdict_says_what_is_wrong_at_that_step():
+    html = course.WalkExercise("backward").check(recursive(1))._repr_html_()
+    assert "<code>u</code> sends 1, but its full gradient is 13" in html
+
+
 def test_a_right_but_exponential_walk_passes_with_a_note():
     exercise = course.WalkExercise("backward")
     assert any("billion paths" in note for note in exercise.check(path_by_path).notes)

@@ -119,6 +119,7 @@ EXERCISES = [
                     {"u": 5, "v": share},
                     "`v` appears twice in the formula, and a nudge to `v` moves both terms. You "
                     "have counted only one of them.",
+                    title="counted only one of two uses",
                 )
                 for share in (1, 2)
             ),
