@@ -164,6 +164,18 @@ def test_a_wrong_rule_is_shown_beside_the_true_one(show):
     expect(player.find(".mg-true-tangent")).to_be_attached()
 
 
+def test_the_true_formula_can_be_withheld(show):
+    player = show(
+        WRONG_ELU,
+        """
+        with mg.override_gradient(wrong):
+            s = Stepper(lambda x: mg.elu(x).sum(), [-1, -3], step=-1, true_formula=False)
+        s""",
+    )
+    player.says("gives -0.95 at [1]")
+    expect(player.row("True rule")).to_have_text("True ruledx=0.0498")
+
+
 def test_a_rule_that_raises_shows_its_error_on_its_step(show):
     player = show(
         """
@@ -212,8 +224,11 @@ def test_predict_mode_hides_the_number_and_names_each_slip(nb, show):
 
 def test_predict_mode_on_a_tensor_and_from_python(nb, show):
     player = show("s = Stepper(lambda x: (x**2).sum(), [1.5, 3.5], step=-1)\ns")
+    player.node("x").click()
+    expect(player.find(".mg-inspector")).to_be_visible()
     nb.evaluate("s.predict = True")
     player.says("What is the gradient of x[1] after this step?")
+    expect(player.find(".mg-inspector")).to_be_hidden()
     for label in ("local slope", "result da"):
         expect(player.tile(label).locator(".mg-cell")).to_have_text(["?", "?"])
     player.type("Your prediction", "7,0")
@@ -282,7 +297,7 @@ def test_a_huge_tensor_is_summarised(nb, show):
         "s = Stepper(lambda x: (x * x).sum(), np.arange(1e6).reshape(1000, 1000), step=-1)\ns"
     )
     result = player.tile("result db")
-    expect(result).to_contain_text("1000×1000")
+    expect(result).to_contain_text("(1000, 1000)")
     expect(result).to_contain_text("min 0, mean 500000, max 999999")
     result.locator(".mg-cell").nth(17).hover()
     expect(result.locator(".mg-readout")).to_have_text("[66, 66] = 66066")

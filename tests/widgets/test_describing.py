@@ -91,6 +91,7 @@ def test_code_with_no_source_and_source_left_out():
         (lambda x: mg.log(x).sum(), [1] * 500 + [-1] + [1] * 500, "First NaN", "at [500]"),
         (lambda x: mg.where(x > 0, mg.sqrt(x), x), 0, "First NaN in a gradient", "did not take"),
         (lambda x: mg.log(x) * 1e300, 1e-10, "First infinity in a gradient", "too large"),
+        (lambda x: mg.where(x == 0, 1, mg.sin(x) / x), 0, "First NaN in a gradient", "not take"),
         (lambda x: x * (x > 0), 1, "Gradient cut off", "comes out of Greater"),
     ],
 )

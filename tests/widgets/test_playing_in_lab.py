@@ -238,8 +238,9 @@ def test_axe_finds_nothing_serious(nb, show, theme):
     ]
     for source in scenes:
         player = show(source)
-        player.root.get_by_label("Paths to a leaf").select_option(index=1)
-        player.click("Nudge")
+        if "predict" not in source:
+            player.root.get_by_label("Paths to a leaf").select_option(index=1)
+            player.click("Nudge")
         player.find(".mg-memory summary").click()
         found = player.root.evaluate("root => axe.run(root).then((result) => result.violations)")
         serious = [v for v in found if v["impact"] in ("serious", "critical")]

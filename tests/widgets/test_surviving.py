@@ -2,10 +2,12 @@
 
 import io
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import nbformat
 import pytest
 from nbconvert import HTMLExporter
+from nbconvert.preprocessors import ExecutePreprocessor
 from PIL import Image, ImageChops
 from playwright.sync_api import expect
 
@@ -60,9 +62,15 @@ def test_an_untrusted_notebook_shows_a_picture(saved, open_notebook, tmp_path):
     expect(received.page.locator(".mg-stepper")).to_have_count(0)
 
 
-def test_nbconverts_html_steps_offline(saved, tab, tmp_path):
+@pytest.mark.parametrize("execute", [False, True])
+def test_nbconverts_html_steps_offline(saved, tab, tmp_path, execute):
+    notebook = nbformat.read(saved.path, 4)
+    if execute:  # which also stores the widgets' state, to be drawn by a script from a CDN
+        # Playwright has an event loop running in this thread, and nbclient wants its own.
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(ExecutePreprocessor().preprocess, notebook).result()
     page = tmp_path / "converted.html"
-    page.write_text(HTMLExporter().from_filename(str(saved.path))[0], encoding="utf-8")
+    page.write_text(HTMLExporter().from_notebook_node(notebook)[0], encoding="utf-8")
     # nbconvert's own template asks for MathJax and RequireJS.
     tab.context.route("http*://**", lambda route: route.abort())
     tab.page.goto(page.as_uri())

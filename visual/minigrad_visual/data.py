@@ -44,20 +44,25 @@ def check_size(shapes: list[tuple[int, ...]]) -> None:
 
 
 def stepper_data(
-    trace: Trace, *, step: int | str = 0, predict: bool = False, source: bool = True
+    trace: Trace,
+    *,
+    step: int | str = 0,
+    predict: bool = False,
+    source: bool = True,
+    true_formula: bool = True,
 ) -> dict[str, Any]:
     """Strict JSON data. Without `source` it holds no line of code, and only names given."""
-    return Script(trace, source).opened(step, predict)
+    return Script(trace, source, true_formula).opened(step, predict)
 
 
 class Script:
     """Everything there is to show about one trace."""
 
-    def __init__(self, trace: Trace, source: bool = True) -> None:
+    def __init__(self, trace: Trace, source: bool = True, true_formula: bool = True) -> None:
         check_size([node.value.shape for node in trace.nodes])
         if not trace.steps:
             raise ValueError("This trace has no steps to show.")
-        self.trace = trace
+        self.trace, self.true_formula = trace, true_formula
         self.sites: list[Site | None] = sites_of(trace) if source else [None] * len(trace.nodes)
         self.narrator = Narrator(trace, names_of(trace, self.sites))
         shapes = [node.value.shape for node in trace.nodes]
@@ -179,7 +184,7 @@ class Script:
 
     def _truth(self, step: Step, truth: Truth) -> dict[str, Any]:
         found: dict[str, Any] = {"result": self.arrays.add(truth.contribution)}
-        if rule := self._rule(truth.trace, step)[0]:
+        if self.true_formula and (rule := self._rule(truth.trace, step)[0]):
             found["rule"] = rule
         if (local := _local_slope(truth.trace, step)) is not None:
             found["local"] = self.arrays.add(local)
@@ -200,7 +205,8 @@ class Script:
     def _rule(self, trace: Trace, step: Step) -> tuple[dict[str, Any] | None, dict[str, Array]]:
         """A step's formula, and the arrays in it. Steps of the same kind share its typesetting."""
         node = trace.nodes[step.node]
-        if step.kind not in ("forward", "backward") or len(node.inputs) > _MOST_INPUTS:
+        has_formula = step.kind in ("forward", "backward") and len(node.inputs) <= _MOST_INPUTS
+        if node.kernel is None or not has_formula:
             return None, {}
         shapes = [trace.nodes[i].value.shape for i in node.inputs.values()]
         key = (node.kernel, node.rule, step.input, repr(node.attrs), *shapes)

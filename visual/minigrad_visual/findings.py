@@ -110,7 +110,7 @@ def _mistakes(narrator: Narrator, truths: dict[int, Truth]) -> Iterator[Finding]
     for i in [i for i in truths if not trace.steps[i].error][:1]:
         step = trace.steps[i]
         got, right, differs = _gaps(trace, step, truths[i].contribution)
-        at = telling_index(np.asarray(differs))
+        at = telling_index(np.where(differs, got - right, 0))
         text = (
             f"Your rule for {clean(str(trace.nodes[step.node].op))} gives {number(got[at])}"
             f"{_at(at)}, where the true rule gives {number(right[at])}."
@@ -126,13 +126,15 @@ def _nonfinite(narrator: Narrator) -> Iterator[Finding]:
     """The first infinity and the first NaN of each pass, unless an earlier one led to it."""
     trace = narrator.trace
     seen: set[tuple[bool, bool]] = set()
+    lost = np.isnan(trace.nodes[-1].value).any()
     for i, step in enumerate(trace.steps):
         node, forward = trace.nodes[step.node], step.kind == "forward"
         for result in [node.value] if forward else [step.contribution, step.after]:
             if result is None or is_finite(result):
                 continue
             nan = bool(np.isnan(result).any())
-            if {(forward, nan), (forward, True), (True, True)} & seen:
+            # Once the loss is NaN, every gradient is, and that is no news.
+            if {(forward, nan), (forward, True)} & seen or (lost and not forward):
                 continue
             seen.add((forward, nan))
             at = telling_index(np.asarray(np.isnan(result)) if nan else result)

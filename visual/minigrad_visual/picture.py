@@ -193,7 +193,7 @@ class _Drawing:
         else:
             fill = colour("bg" if known and node["kind"] != "constant" else "surface")
             yield self._card(box, fill, colour("muted" if gradient is None else "backward", 0.55))
-        value = clean(self._brief(node["value"]), 12)
+        value = clean(self._brief(node["value"]), 14)
         if node["kind"] == "constant":
             name = clean(node.get("name") or node.get("op", "constant"), 11)
             yield self._text(box, w / 2, 15, name, 10.5, "muted", False, "middle")
@@ -201,7 +201,7 @@ class _Drawing:
             return
         name = node.get("name") or node.get("op") or node["label"]
         role = node.get("op", "leaf") if "name" in node else ""
-        crowded = len(name + role) > 13
+        crowded = len(name + role) > 12
         size = 13.5 if len(name) < 13 else 10.5
         yield self._text(box, 10, 19, clean(name, 17), size, "ink", True)
         yield self._text(box, w - 9, 19, "" if crowded else role, 11.5, "muted", False, "end")

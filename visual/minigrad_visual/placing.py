@@ -152,7 +152,7 @@ def _place_on_grid(boxes: list[Part], edges: list[Part], columns: list[int]) -> 
         weights[edge["head"]] += weights[edge["tail"]]
     used = {edge["tail"] for edge in edges}
     todo = [(i, 0, columns[i] + 1) for i in range(len(boxes)) if i not in used]
-    filled: dict[int, int] = defaultdict(int)
+    filled: set[tuple[int, int]] = set()
     while todo:
         first, row, user_column = todo.pop()
         if "x" in boxes[first]:
@@ -161,8 +161,9 @@ def _place_on_grid(boxes: list[Part], edges: list[Part], columns: list[int]) -> 
         while waiting := [i for i in inputs[chain[-1]] if "x" not in boxes[i]]:
             chain.append(max(waiting, key=weights.__getitem__))
         crossed = range(columns[chain[-1]], user_column)
-        row = max(row, *(filled[column] for column in crossed))
-        filled |= dict.fromkeys(crossed, row + 1)
+        while any((column, row) in filled for column in crossed):
+            row += 1
+        filled |= {(column, row) for column in crossed}
         for i in chain:
             box = boxes[i]
             box["x"] = columns[i] * (BOX[0] + GAP_X) + (BOX[0] - box["w"]) // 2

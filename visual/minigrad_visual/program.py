@@ -67,7 +67,11 @@ def _is_numbers(arg: Any) -> bool:
 def _parameter_names(function: Callable[..., Any], args: tuple[Any, ...]) -> list[str]:
     names: list[str] = []
     called = function.forward if isinstance(function, mg.nn.Module) else function
-    for parameter in inspect.signature(called).parameters.values():
+    try:
+        parameters = list(inspect.signature(called).parameters.values())
+    except ValueError:  # some compiled functions do not tell
+        parameters = []
+    for parameter in parameters:
         if parameter.kind is parameter.VAR_POSITIONAL:
             names += [f"{parameter.name}[{i}]" for i in range(len(args))]
         names.append(parameter.name)

@@ -80,6 +80,8 @@ def _excerpt(
 ) -> dict[str, Any]:
     first = max(line - 1, 1)
     shown = [text.rstrip() for text in lines[first - 1 : line + 1]]
+    if not shown[-1]:
+        shown.pop()
     indent = min((len(text) - len(text.lstrip()) for text in shown if text), default=0)
     # Python counts columns in bytes.
     encoded = lines[line - 1].rstrip().encode()

@@ -9,9 +9,9 @@ from functools import lru_cache
 import numpy as np
 
 from minigrad.trace import Array, Step, Trace
-from minigrad_visual.arrays import norm
 
 _MOST_LISTED = 4
+_MOST_LISTED_NUMBERS = 6
 
 
 def number(value: float | Array) -> str:
@@ -36,7 +36,7 @@ def _number(x: float) -> str:
 
 
 def shape_text(shape: Sequence[int]) -> str:
-    return f"({shape[0]},)" if len(shape) == 1 else "×".join(map(str, shape))
+    return str(tuple(shape))
 
 
 def index_text(index: Sequence[int]) -> str:
@@ -46,10 +46,21 @@ def index_text(index: Sequence[int]) -> str:
 def describe(array: Array) -> str:
     if array.size == 1:
         return number(array)
-    if array.ndim == 1 and array.size <= _MOST_LISTED:
-        return f"[{', '.join(map(number, array))}]"
-    kind = f"{array.size} numbers" if array.ndim == 1 else f"a {shape_text(array.shape)} tensor"
-    return f"{kind} of norm {number(norm(array))}"
+    if array.size <= _MOST_LISTED_NUMBERS:
+        return _listed(array)
+    kind = f"{array.size} numbers" if array.ndim == 1 else f"a {array.shape} tensor"
+    low, high = array.min(), array.max()
+    if np.isnan(low):
+        return f"{kind} holding NaN"
+    return (
+        f"{kind} (all {number(low)})"
+        if low == high
+        else f"{kind} ({number(low)} to {number(high)})"
+    )
+
+
+def _listed(array: Array) -> str:
+    return f"[{', '.join(map(_listed, array))}]" if array.ndim else number(array)
 
 
 @lru_cache(maxsize=1024)
@@ -154,9 +165,7 @@ class Narrator:
         if step.after.size > _MOST_LISTED and not replaced:
             if step.before is None:
                 return f" That is now the gradient of {target}."
-            return (
-                f" Added in, it brings the gradient of {target} to norm {number(norm(step.after))}."
-            )
+            return f" That is added to the gradient of {target}."
         was = "" if step.before is None else f"was {describe(step.before)} and "
         remark = ", which is not the old gradient plus this one" * replaced
         return f" The gradient of {target} {was}is now {describe(step.after)}{remark}."

@@ -46,12 +46,13 @@ export function curvePlot(/** @type {import("./session.js").Session} */ session)
   const differs = !Number.isNaN(trueSlope) && format(trueSlope) !== format(slope);
   const where = `${curve.name}${curve.fixed ? `[${index.join(", ")}]` : ""} = ${format(x)}`;
   const text = Number.isNaN(slope) ? `at ${where}` : `slope ${format(slope)} at ${where}`;
+  const onAxis = clamp(py(0) + 12, 12, PLOT.h - 3);
   const plot = svg(
     "svg",
     { viewBox: `0 0 ${PLOT.w} ${PLOT.h}`, role: "img", "aria-label": `Curve of ${session.data.nodes[node].op}, ${text}` },
     svg("path", { class: "mg-axis", d: `M0 ${py(0)}H${PLOT.w}M${clamp(px(0), -9, 999)} 0V${PLOT.h}` }),
-    svg("text", { x: 4, y: PLOT.h - 5 }, format(from)),
-    svg("text", { x: PLOT.w - 4, y: PLOT.h - 5, "text-anchor": "end" }, format(to)),
+    svg("text", { x: 4, y: onAxis }, format(from)),
+    svg("text", { x: PLOT.w - 4, y: onAxis, "text-anchor": "end" }, format(to)),
     svg("path", { class: "mg-graph-line", d: line.join("") }),
     differs && tangent(trueSlope, "mg-true-tangent"),
     tangent(slope, "mg-tangent"),

@@ -25,6 +25,7 @@ export function fill(element, ...children) {
 /**
  * @template {keyof HTMLElementTagNameMap} T
  * @param {T} tag @param {Attrs} attrs @param {Child[]} children
+ * @returns {HTMLElementTagNameMap[T]}
  */
 export function h(tag, attrs = {}, ...children) {
   return furnish(document.createElement(tag), attrs, children);
@@ -33,6 +34,7 @@ export function h(tag, attrs = {}, ...children) {
 /**
  * @template {keyof SVGElementTagNameMap} T
  * @param {T} tag @param {Attrs} attrs @param {Child[]} children
+ * @returns {SVGElementTagNameMap[T]}
  */
 export function svg(tag, attrs = {}, ...children) {
   return furnish(document.createElementNS("http://www.w3.org/2000/svg", tag), attrs, children);

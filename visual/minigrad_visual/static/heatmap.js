@@ -22,7 +22,7 @@ function summaryOf(values) {
   if (values.kept.every((count, axis) => count === values.shape[axis])) return null;
   const range = `min ${format(values.min)}, mean ${format(values.mean)}, max ${format(values.max)}`;
   const bad = values.bad ? `; ${values.bad} not finite` : "";
-  return h("div", { class: "mg-summary" }, `${values.kept.join("×")} evenly spaced shown. Of all: ${range}${bad}`);
+  return h("div", { class: "mg-summary" }, `An even sample of ${values.data.length}. Of all: ${range}${bad}`);
 }
 
 /** @param {number} limit */

@@ -18,6 +18,7 @@ export function leafMenu(session) {
     fill(menu, h("option", { value: "" }, "Paths to…"), ...leaves);
   });
   session.watch(["data", "leaf"], () => (menu.value = String(session.leaf ?? "")));
+  session.watch(["data", "step", "answers"], () => (menu.disabled = session.veiled));
   return menu;
 }
 
@@ -38,8 +39,11 @@ function pathEntry(session, { edges, route, factors, product }) {
   return h("div", attrs, h("span", {}, route), h("span", { class: "mg-factors" }, factors), h("b", {}, product));
 }
 
-/** The paths from the loss to the chosen leaf, and the nudge. @param {import("./session.js").Session} session */
-export function leafInspector(session) {
+/**
+ * The paths from the loss to the chosen leaf, and the nudge.
+ * @param {import("./session.js").Session} session @param {() => void} refocus Takes the focus when it closes.
+ */
+export function leafInspector(session, refocus) {
   const element = h("div", { class: "mg-inspector", role: "group", "aria-label": "Paths to the chosen leaf" });
   const [title, body, outcome] = [h("b"), h("div"), h("div", { class: "mg-nudge", "aria-live": "polite" })];
   /** @type {Inspection | undefined} */
@@ -58,6 +62,12 @@ export function leafInspector(session) {
     nudged = true;
     showNudge();
   });
+
+  const dismiss = () => {
+    refocus();
+    session.choose(null);
+  };
+  const close = button("Close paths", dismiss, "M4 4l8 8M12 4l-8 8");
 
   /** @param {number} leaf @param {number[]} [index] */
   async function load(leaf, index) {
@@ -79,17 +89,17 @@ export function leafInspector(session) {
 
   session.watch(["data", "leaf"], () => {
     const { leaf, data } = session;
-    element.hidden = leaf === null;
     if (leaf === null) shown = { leaf };
     else if (leaf !== shown.leaf) {
       const values = data.arrays[data.nodes[leaf].value];
       const menu = elementMenu(values, "Element of the leaf", () => load(leaf, indexAt(values, menu.selectedIndex)));
       elements = menu;
-      const close = button("Close paths", () => session.choose(null), "M4 4l8 8M12 4l-8 8");
       fill(element, h("div", { class: "mg-heading" }, title, session.kernel && menu, nudge, close), h("div", {}, body, outcome));
       nudged = false;
       load(leaf);
     } else if (data !== shown.data) load(leaf, shown.index);
   });
+  // The paths add up to the very number that predict mode is asking for.
+  session.watch(["data", "leaf", "step", "answers"], () => (element.hidden = session.leaf === null || session.veiled));
   return element;
 }

@@ -37,13 +37,19 @@ export function isSingle(values) {
 
 /** @param {Values} values */
 export function shapeText(values) {
-  return values.shape.length === 1 ? `(${values.shape[0]},)` : values.shape.join("×");
+  return `(${values.shape.join(", ")}${values.shape.length === 1 ? "," : ""})`;
+}
+
+/** A vector's numbers, if they fit in a node. @param {Values} values */
+export function listed(values) {
+  const text = `[${values.data.map(format).join(", ")}]`;
+  return values.shape.length === 1 && values.kept[0] === values.shape[0] && text.length <= 21 ? text : "";
 }
 
 /** @param {Values} values */
 export function brief(values) {
   if (isSingle(values)) return format(values.data[0]);
-  return values.shape.length === 1 ? `${values.shape[0]} numbers` : `${shapeText(values)} tensor`;
+  return listed(values) || `${shapeText(values)} tensor`;
 }
 
 /**

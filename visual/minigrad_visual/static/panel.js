@@ -2,7 +2,7 @@ import { curvePlot } from "./curve.js";
 import { fill, h } from "./dom.js";
 import { heatmaps } from "./heatmap.js";
 import { equals } from "./mathml.js";
-import { brief, format, formatBytes, indexText, isSingle } from "./numbers.js";
+import { brief, format, formatBytes, indexText } from "./numbers.js";
 import { predictNarration } from "./predict.js";
 
 /** @typedef {import("./session.js").Session} PanelSession */
@@ -26,10 +26,7 @@ function elementNote({ index }) {
 function savedRow(session) {
   const { saved, shared, bytes = 0 } = session.data.nodes[session.current.node];
   if (!saved || session.current.kind === "seed" || session.current.kind === "unbroadcast") return null;
-  const kept = saved.map(([name, ref]) => {
-    const values = session.data.arrays[ref];
-    return term("saved", `${name}${isSingle(values) ? " =" : ":"} ${brief(values)}`);
-  });
+  const kept = saved.map(([name, ref]) => term("saved", `${name} = ${brief(session.data.arrays[ref])}`));
   const price = shared ? `${bytes ? `${formatBytes(bytes)}, the rest ` : ""}shared with ${shared}` : formatBytes(bytes);
   const cost = h("span", { class: "mg-note" }, saved.length ? price : "nothing: its rule needs no values");
   return row(session.current.kind === "forward" ? "Saves" : "Saved", ...kept, cost);
@@ -40,13 +37,13 @@ function savedRow(session) {
  * @param {PanelSession} session @param {string} label @param {Rule | undefined} rule @param {Ref | undefined} result
  */
 function ruleRow(session, label, rule, result) {
-  if (!rule) return result !== undefined && session.current.truth ? row(label, term("sent", format(session.picked(result) ?? NaN))) : null;
   const { maths } = session.data;
-  const { input } = session.current;
+  const { input, truth } = session.current;
+  const outcome = session.picked(result);
+  if (!rule) return truth && !session.veiled && outcome !== undefined && row(label, equals(0, [outcome], `d${input}`));
   /** @type {import("./dom.js").Child[]} */
   const parts = [h("span", {}, equals(maths[rule.symbolic], [], input ? `d${input}` : "y"))];
   const numbers = rule.symbols.flatMap(([, ref]) => session.picked(ref) ?? []);
-  const outcome = session.picked(result);
   if (rule.filled !== undefined && numbers.length === rule.symbols.length) {
     if (session.veiled) {
       const given = rule.symbols.map(([name], i) => `${name} = ${format(numbers[i])}`);
@@ -55,7 +52,7 @@ function ruleRow(session, label, rule, result) {
     const filled = h("span", {}, equals(maths[rule.filled], numbers));
     const answer = h("span", { class: "mg-outcome" }, equals(0, [outcome ?? NaN]));
     if (filled.textContent !== answer.textContent) parts.push(filled);
-    parts.push(answer);
+    if (outcome !== undefined) parts.push(answer);
     if (session.current.after === undefined) parts.push(elementNote(session));
   }
   return row(label, ...parts);

@@ -20,7 +20,8 @@ export function mountPlayer(host, data, kernel) {
   const notice = h("div", { class: "mg-notice", "aria-live": "polite" });
   const complain = (/** @type {string} */ text) => fill(notice, text || null);
   const graph = new GraphView(session, new Folds(session));
-  const form = predictForm(session, () => root.focus({ preventScroll: true }));
+  const refocus = () => root.focus({ preventScroll: true });
+  const form = predictForm(session, refocus);
   const actions = playerActions(root, graph, form.field);
   listenForKeys(root, actions);
   session.watch(["data", "step"], () => {
@@ -34,7 +35,7 @@ export function mountPlayer(host, data, kernel) {
     notice,
     graph.element,
     graphBar(graph, actions),
-    leafInspector(session),
+    leafInspector(session, refocus),
     stepPanel(session, form.element),
     memoryMeter(session),
   );

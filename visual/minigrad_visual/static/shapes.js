@@ -1,39 +1,42 @@
 // What a node and an edge look like. picture.py draws the same for exports.
 
 import { shorten, svg } from "./dom.js";
-import { format, isSingle, reach, shade, shapeText } from "./numbers.js";
+import { format, isSingle, listed, reach, shade, shapeText } from "./numbers.js";
 
-const STRIP_CELLS = 6;
+const GLIMPSE = { rows: 4, columns: 5, cell: 6.5 };
 
 /** @param {string} kind @param {number} x @param {number} y @param {string} text */
 function caption(kind, x, y, text) {
   return svg("text", { class: `mg-${kind}`, x, y }, text);
 }
 
-/** A glimpse of a tensor's first elements. @param {Values} values @param {number} right @param {number} y */
-function strip(values, right, y) {
-  const cells = values.data.slice(0, STRIP_CELLS);
-  return cells.map((value, i) => {
-    const cell = svg("rect", { class: "mg-glimpse", x: right - (cells.length - i) * 6.5, y, width: 6.5, height: 11 });
-    cell.style.fill = shade(value, reach(values));
+/** A glimpse of a tensor's corner, in its own shape. @param {Values} values @param {number} right @param {number} middle */
+function glimpse(values, right, middle) {
+  const stride = values.kept.at(-1) || 1;
+  const [rows, columns] = [Math.min(values.data.length / stride, GLIMPSE.rows), Math.min(stride, GLIMPSE.columns)];
+  const size = Math.min(GLIMPSE.cell, 17 / rows);
+  return Array.from({ length: rows * columns }, (_, i) => {
+    const [row, column] = [Math.floor(i / columns), i % columns];
+    const at = { x: right - (columns - column) * size, y: middle + (row - rows / 2) * size };
+    const cell = svg("rect", { class: "mg-glimpse", ...at, width: size, height: size });
+    cell.style.fill = shade(values.data[row * stride + column], reach(values));
     return cell;
   });
 }
 
-/** @param {Values | undefined} value @param {number} width */
-function valueRow(value, width) {
-  if (!value) return [caption("pending", 10, 39, "· · ·")];
-  if (isSingle(value)) return [caption("value", 10, 39, format(value.data[0]))];
-  return [caption("value mg-small", 10, 39, shorten(shapeText(value), 9)), ...strip(value, width - 6, 29)];
-}
-
-/** @param {Values | undefined} gradient @param {boolean} asked @param {number} width */
-function gradientRow(gradient, asked, width) {
-  if (asked) return [caption("gradient", 10, 59, "∂ ?")];
-  if (!gradient) return [caption("pending", 10, 58, "no gradient yet")];
-  if (isSingle(gradient)) return [caption("gradient", 10, 59, `∂ ${format(gradient.data[0])}`)];
-  const size = `‖∂‖ ${format(gradient.norm)}`;
-  return [caption("gradient mg-small", 10, 58, size), ...(size.length > 9 ? [] : strip(gradient, width - 6, 48))];
+/**
+ * One line of a node: a number, a short vector, or else a summary and a glimpse.
+ * @param {"value" | "gradient"} kind @param {Values} values @param {number} y @param {number} width
+ */
+function numbersRow(kind, values, y, width) {
+  const prefix = kind === "gradient" ? "∂ " : "";
+  if (isSingle(values)) return [caption(kind, 10, y, prefix + format(values.data[0]))];
+  const list = listed(values);
+  const text = list ? prefix + list : prefix ? `‖∂‖ ${format(values.norm)}` : shorten(shapeText(values), 16);
+  const line = caption(`${kind} mg-small`, 10, y, text);
+  if (text.length > 14) line.setAttribute("textLength", String(width - 16));
+  line.setAttribute("lengthAdjust", "spacingAndGlyphs");
+  return list || text.length > 10 ? [line] : [line, ...glimpse(values, width - 6, y - 4)];
 }
 
 /**
@@ -76,15 +79,16 @@ export function drawBox(session, box, { active, detailed, mark }) {
   const name = group?.name ?? node.name ?? node.op ?? node.label;
   const role = group ? "" : node.kind === "leaf" ? (box.echo ? "again" : "leaf") : node.name ? (node.op ?? "") : "";
   // When the two do not fit side by side, the op moves down to the caption.
-  const crowded = name.length + role.length > 13;
+  const crowded = name.length + role.length > 12;
   const saved = node.saved && value && `saved ${node.saved.map(([symbol]) => symbol).join(", ") || "nothing"}`;
   const below = group ? [`${group.ops} ops, folded`] : [crowded && shorten(role, 17), saved];
   const asked = session.veiled && session.current.target === box.node;
+  const awaited = asked ? caption("gradient", 10, 59, "∂ ?") : caption("pending", 10, 58, "no gradient yet");
   element.append(
     caption(name.length < 13 ? "name" : "name mg-long", 10, 19, shorten(name, 17)),
     caption("op", width - 9, 19, crowded ? "" : role),
-    ...valueRow(value, width),
-    ...gradientRow(gradient, asked, width),
+    ...(value ? numbersRow("value", value, 39, width) : [caption("pending", 10, 39, "· · ·")]),
+    ...(gradient && !asked ? numbersRow("gradient", gradient, 59, width) : [awaited]),
     caption("saves", width / 2, height + 13, shorten(below.filter(Boolean).join(" "), 30)),
   );
   return element;

@@ -54,13 +54,17 @@ function exportMenu(kernel, complain) {
 
 /** @param {string} label @param {HTMLElement[]} content */
 function dropdown(label, content) {
-  const menu = h("details", { class: "mg-menu" }, h("summary", { class: "mg-button" }, label), h("div", {}, ...content));
+  const summary = h("summary", { class: "mg-button" }, label);
+  const menu = h("details", { class: "mg-menu" }, summary, h("div", {}, ...content));
+  const close = () => {
+    summary.focus();
+    menu.open = false;
+  };
+  menu.addEventListener("keydown", (event) => event.key === "Escape" && close());
   menu.addEventListener("focusout", (event) => {
     if (event.relatedTarget instanceof Node && !menu.contains(event.relatedTarget)) menu.open = false;
   });
-  menu.addEventListener("click", (event) => {
-    if (event.target instanceof HTMLButtonElement) menu.open = false;
-  });
+  menu.addEventListener("click", (event) => event.target instanceof HTMLButtonElement && close());
   return menu;
 }
 
