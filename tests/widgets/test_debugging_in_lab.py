@@ -164,12 +164,14 @@ def test_a_wrong_rule_is_shown_beside_the_true_one(show):
     expect(player.find(".mg-true-tangent")).to_be_attached()
 
 
-def test_the_true_formula_can_be_withheld(show):
+def test_the_true_formula_is_withheld_from_the_answer_to_an_exercise(show):
     player = show(
         WRONG_ELU,
         """
-        with mg.override_gradient(wrong):
-            s = Stepper(lambda x: mg.elu(x).sum(), [-1, -3], step=-1, true_formula=False)
+        class Answer(mg.GradConfig):
+            keeps_truth_secret = True
+        with mg.override_gradient(Answer(**vars(wrong))):
+            s = Stepper(lambda x: mg.elu(x).sum(), [-1, -3], step=-1)
         s""",
     )
     player.says("gives -0.95 at [1]")

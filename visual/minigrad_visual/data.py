@@ -44,25 +44,20 @@ def check_size(shapes: list[tuple[int, ...]]) -> None:
 
 
 def stepper_data(
-    trace: Trace,
-    *,
-    step: int | str = 0,
-    predict: bool = False,
-    source: bool = True,
-    true_formula: bool = True,
+    trace: Trace, *, step: int | str = 0, predict: bool = False, source: bool = True
 ) -> dict[str, Any]:
     """Strict JSON data. Without `source` it holds no line of code, and only names given."""
-    return Script(trace, source, true_formula).opened(step, predict)
+    return Script(trace, source).opened(step, predict)
 
 
 class Script:
     """Everything there is to show about one trace."""
 
-    def __init__(self, trace: Trace, source: bool = True, true_formula: bool = True) -> None:
+    def __init__(self, trace: Trace, source: bool = True) -> None:
         check_size([node.value.shape for node in trace.nodes])
         if not trace.steps:
             raise ValueError("This trace has no steps to show.")
-        self.trace, self.true_formula = trace, true_formula
+        self.trace = trace
         self.sites: list[Site | None] = sites_of(trace) if source else [None] * len(trace.nodes)
         self.narrator = Narrator(trace, names_of(trace, self.sites))
         shapes = [node.value.shape for node in trace.nodes]
@@ -184,7 +179,9 @@ class Script:
 
     def _truth(self, step: Step, truth: Truth) -> dict[str, Any]:
         found: dict[str, Any] = {"result": self.arrays.add(truth.contribution)}
-        if self.true_formula and (rule := self._rule(truth.trace, step)[0]):
+        # The course marks a rule that answers an exercise, which the true formula would give away.
+        secret = getattr(self.trace.nodes[step.node].rule, "keeps_truth_secret", False)
+        if not secret and (rule := self._rule(truth.trace, step)[0]):
             found["rule"] = rule
         if (local := _local_slope(truth.trace, step)) is not None:
             found["local"] = self.arrays.add(local)

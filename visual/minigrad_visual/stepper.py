@@ -30,8 +30,7 @@ class Stepper(anywidget.AnyWidget):
 
     `step` is where to open: an index into `trace.steps`, or "backward", "mistake" or "nonfinite".
     `predict` hides each gradient until it is typed, `play` starts playing at once, and `dy` seeds
-    an output that is not a single number. Without `true_formula`, a wrong rule is shown beside the
-    true numbers only, so that an exercise is not given away.
+    an output that is not a single number.
     """
 
     _esm = assets.bundle("widget.js")
@@ -53,7 +52,6 @@ class Stepper(anywidget.AnyWidget):
         predict: bool = False,
         play: bool = False,
         dy: Any = None,
-        true_formula: bool = True,
         **widget_options: Any,
     ) -> None:
         if unknown := [name for name in widget_options if not hasattr(type(self), name)]:
@@ -71,7 +69,7 @@ class Stepper(anywidget.AnyWidget):
             raise TypeError("A trace already has its seed: pass dy to mg.trace instead.")
         else:
             trace = loss if isinstance(loss, Trace) else checked_trace(loss, dy)  # type: ignore[arg-type]
-        self._script = Script(trace, true_formula=true_formula)
+        self._script = Script(trace)
         self._describe_inputs()
         data = _as_text({**self._script.data, "play": bool(play)})
         self._play = bool(play)
@@ -141,7 +139,7 @@ class Stepper(anywidget.AnyWidget):
 
     def _rerun(self, program: Program, inputs: dict[int, Array]) -> None:
         """Nothing changes unless the new run succeeds."""
-        script = Script(program.run(inputs), true_formula=self._script.true_formula)
+        script = Script(program.run(inputs))
         step = matching_step(self.trace, self.step, script.trace)
         self._script, program.inputs = script, inputs
         self._describe_inputs()
