@@ -167,7 +167,8 @@ def check_stretched(node: Node, name: str, shape: tuple[int, ...]) -> None:
 
 def at_edge(error: Exception, node: Node, name: str) -> Exception:
     """Mark an error with the edge it arose on, for the reader and for the trace."""
-    error.add_note(f"This happened in the gradient rule of {node.kernel.name}, for input {name!r}.")
+    if node.kernel.name != "Opaque":  # which is no op of the learner's, and explains itself
+        error.add_note(f"This happened in the rule for {node.kernel.name}, input {name!r}.")
     error.__dict__["_minigrad_edge"] = (node.index, name)
     return error
 
@@ -230,6 +231,10 @@ def check_replaceable(t: Tensor, value: Any) -> None:
 
 
 def check_new_grad(t: Tensor, grad: Any) -> None:
+    if tape := MODE.get().tape:
+        tape.note_write(t)
+    if grad is None:
+        return
     if not (t._node and t._node.sink):
         raise RuntimeError("This tensor keeps no .grad. Make it with requires_grad=True.")
     if grad.shape != t.shape:

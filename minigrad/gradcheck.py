@@ -33,7 +33,11 @@ class GradcheckError(AssertionError):
         self.op, self.input, self.index = op, input, index
         self.got, self.expected, self.order = got, expected, order
         where = f"the rule for {op}, input {input!r}" if op else f"argument {input}"
-        hint = "" if op else " No one rule is wrong: look for a kink, a detach() or a use of .data."
+        hint = (
+            " (Finite differences are themselves wrong at a kink.)"
+            if op
+            else " No one rule is wrong: look for a kink, a detach() or a use of .data."
+        )
         super().__init__(
             f"The {('first', 'second')[order - 1]} derivative is wrong in {where}, at index "
             f"{index}: got {got:.8g}, expected {expected:.8g} by finite differences.{hint}"

@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ _RENAMED = {
     "not_equal": "ne", "concatenate": "cat", "amax": "max", "amin": "min", "astype": "cast",
 }  # fmt: skip
 _READ_ONLY_THE_SHAPE = {"shape", "ndim", "size", "empty_like", "result_type", "full_like"}
+# The functions inside NumPy that reduce a plain list: see `refuse_list_reduction`.
+_LIST_REDUCERS = {"_wrapreduction", "_mean", "_var", "average"}
 
 
 def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
@@ -44,6 +47,8 @@ def array_function(
     name = function.__name__
     if name == "dot" and not kwargs and len(args) == 2 and {np.ndim(a) for a in args} <= {1, 2}:
         return mg.matmul(*args)
+    if name == "ravel" and len(args) == 1 and not kwargs:
+        return self.flatten()
     if name in _READ_ONLY_THE_SHAPE and args and args[0] is self:
         stand_in = np.broadcast_to(np.zeros((), self.dtype), self.shape)
         return function(stand_in, *args[1:], **kwargs)
@@ -51,6 +56,19 @@ def array_function(
     if ours and _accepts(ours, args, kwargs):
         return ours(*args, **kwargs)
     return _on_plain_numbers(name, function, args, kwargs)
+
+
+def refuse_list_reduction(frame: FrameType) -> None:
+    """Catch `np.mean([loss1, loss2])`, given the frame that is turning a tensor into an array.
+
+    NumPy does not look inside a list for tensors, so only the caller tells this from np.asarray.
+    """
+    in_numpy = frame.f_globals.get("__name__", "").startswith("numpy.")
+    if in_numpy and frame.f_code.co_name in _LIST_REDUCERS and MODE.get().recording:
+        raise TypeError(
+            "NumPy, given a list of tensors, would lose the tensor's gradient. Join them with "
+            "mg.stack([...]) first, or pass t.data if you want only the numbers."
+        )
 
 
 @functools.cache

@@ -59,7 +59,7 @@ def adam_update(
 class _Optimiser:
     def __init__(self, params: Iterable[Tensor], lr: float, init: Callable[[Any], Any]) -> None:
         name = type(self).__name__
-        listed = [params] if isinstance(params, Tensor) else list(params)
+        listed = list(params) if isinstance(params, Iterable) and type(params) is not Tensor else []
         if not listed or not all(isinstance(p, Tensor) and p.is_leaf for p in listed):
             raise TypeError(f"{name} needs a list of leaf tensors, such as model.parameters().")
         if not any(p.requires_grad for p in listed):

@@ -5,6 +5,7 @@ Nothing here differentiates anything. Each method is a short way to call an op.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -165,6 +166,8 @@ class Sugar:
         return np.asarray(self._read())
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if self.requires_grad:
+            numpy_calls.refuse_list_reduction(sys._getframe(1))
         return np.array(self._peek(), dtype)
 
     def item(self) -> Any:

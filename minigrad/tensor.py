@@ -65,9 +65,8 @@ class Tensor(Sugar):
 
     @grad.setter
     def grad(self, grad: Any) -> None:
-        if grad is not None:
-            grad = to_array(grad, self.dtype)
-            errors.check_new_grad(self, grad)
+        grad = None if grad is None else to_array(grad, self.dtype)
+        errors.check_new_grad(self, grad)
         if self._node and self._node.sink:
             self._node.sink.grad = grad
 

@@ -105,6 +105,7 @@ class Guards:
                 self._attributes.append((cell, "cell_contents", found[-1]))
         if f.__code__.co_filename.startswith(_LIBRARIES):
             return found
+        self._objects.append(f)
         names, variables = _names_in(f.__code__)
         self._names |= names
         if "random" in names:

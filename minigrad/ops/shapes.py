@@ -184,9 +184,15 @@ def _several(op: str, tensors: Sequence[TensorLike]) -> list[TensorLike]:
     return parts
 
 
+def _one_axis(op: str, axis: int) -> int:
+    if not isinstance(axis, (int, np.integer)):
+        raise TypeError(f"{op} takes one list and one axis, as in ([a, b], axis=0), not {axis!r}.")
+    return int(axis)
+
+
 def cat(tensors: Sequence[TensorLike], axis: int = 0) -> Tensor:
     """Tensors joined end to end along an axis that they have."""
-    return apply("Concat", *_several("Concat", tensors), axis=operator.index(axis))
+    return apply("Concat", *_several("Concat", tensors), axis=_one_axis("Concat", axis))
 
 
 def _concat_grad(dy: Tensor, saved: Saved) -> dict[str, Callable[[], Tensor]]:
@@ -209,7 +215,7 @@ define(
 
 def stack(tensors: Sequence[TensorLike], axis: int = 0) -> Tensor:
     """Tensors of one shape, joined along a new axis."""
-    return apply("Pack", *_several("Pack", tensors), axis=operator.index(axis))
+    return apply("Pack", *_several("Pack", tensors), axis=_one_axis("Pack", axis))
 
 
 define(

@@ -39,6 +39,8 @@ BAD = {
     r"Reshape.*\(6,\).*\(4,\)": lambda: leaf(6).reshape(4),
     r"Index.*out of bounds": lambda: leaf(2)[5],
     r"Concat got no tensors": lambda: mg.cat([]),
+    r"Pack takes one list and one axis": lambda: mg.stack(leaf(2), leaf(2)),
+    r"SGD needs.*model\.parameters": lambda: mg.optim.SGD(mg.nn.Linear(1, 1)),
     r"split.*size 5 into 2": lambda: mg.split(leaf(5), 2),
     r"pad cannot use pad_width=-1": lambda: mg.pad(leaf(2), -1),
     r"squeeze.*\(2,\)": lambda: mg.squeeze(leaf(2), 0),

@@ -160,6 +160,7 @@ BAD = {
     "returned a set": lambda x: {x},
     r"backward\(\) on tensors from outside": lambda x: (x * LEAKED[0]).sum().backward(),
     "changes a tensor from outside": lambda x: setattr(LEAKED[0], "data", 2.0),
+    "jitted function changes a tensor": lambda x: setattr(LEAKED[0], "grad", 2.0),
     "left over from tracing": lambda x: x + LEAKED[1],
 }
 
@@ -198,7 +199,11 @@ def test_captured_things_that_change_are_noticed():
     assert jitted(1.0) == 64
     holder.scale = 2.0
     assert jitted(1.0) == jitted(1.0) == 128
-    assert f.traces == 7
+    helper.scale, holder = 4.0, helper
+    assert jitted(1.0) == 256
+    helper.scale = 8.0
+    assert jitted(1.0) == 512
+    assert f.traces == 9
 
 
 def test_only_globals_that_the_function_reads_make_it_trace_again():

@@ -32,7 +32,7 @@ def test_dtypes():
 
 NUMPY_CALLS = [
     np.exp, np.arcsinh, np.negative, np.abs, np.sum, np.mean, np.var, np.std, np.max, np.transpose,
-    np.cumsum, np.flip, np.squeeze, np.round,
+    np.cumsum, np.flip, np.squeeze, np.round, np.ravel,
     lambda x: A + x, lambda x: A - x, lambda x: A / x, lambda x: A**x, lambda x: A.T @ x,
     lambda x: np.float64(2) * x, lambda x: x // 1.7, lambda x: 7.3 % x,
     lambda x: np.maximum(x, 2.5),
@@ -68,6 +68,7 @@ def add_into_array(x):
     "f",
     [
         np.cbrt, np.linalg.norm, np.add.reduce, np.median, add_into_array,
+        lambda x: np.sum([x, x]), lambda x: np.mean([x.sum(), x.max()]), lambda x: np.std([*x]),
         lambda x: np.einsum("ij->", x), lambda x: np.sum(x, 0, np.float32),
         lambda x: np.exp(x, out=np.zeros((2, 3))), lambda x: np.vstack([x, x]),
         lambda x: np.pad(x, 1, "edge"), lambda x: np.linspace(0, 1, 6).reshape(2, 3).__imul__(x),
