@@ -11,7 +11,7 @@ from typing import Any
 from minigrad.grading.files import GradingError, count, number, write_atomically
 from minigrad.grading.limits import Limits
 
-EXTRA = ("nbgrader", "tqdm")
+EXTRA = ("bs4", "nbgrader", "tqdm")
 Command = Callable[[argparse.Namespace], int]
 
 
@@ -169,7 +169,9 @@ def _fill_gradebook(args: argparse.Namespace, titles: tuple[str, ...], sheets: l
     write_atomically(path, filling.text)
     heading = book.rows[0][book.column].strip()
     _say(f'Wrote {path} for {book.lms}, with {count(filling.filled, "grade")} under "{heading}".')
-    if book.out_of and book.out_of != sheets[0].max_score:
+    if not book.out_of:
+        _say("The gradebook gives no maximum, so the points are as they are in grades.csv.")
+    elif book.out_of != sheets[0].max_score:
         _say(
             f"Scaled from {number(sheets[0].max_score)} points to the LMS's {number(book.out_of)}."
         )

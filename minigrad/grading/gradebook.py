@@ -7,7 +7,7 @@ import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import charset_normalizer
+from bs4 import UnicodeDammit
 
 from minigrad.grading.files import GradingError, number
 from minigrad.grading.publish import as_text, to_csv
@@ -57,8 +57,8 @@ def read_gradebook(path: Path, column: str | None, titles: tuple[str, ...]) -> G
         raise GradingError(f"{path} is larger than {LARGEST // 2**20} MB. Is it the gradebook?")
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise GradingError(f"{path} is a workbook. Save it as CSV, and give that.")
-    encodings = ["utf_8", "utf_16", "cp1252"]  # the LMS's, and Excel's
-    text = str(charset_normalizer.from_path(path, cp_isolation=encodings, threshold=1).best())
+    # An LMS writes UTF-8. Excel writes Windows-1252, or Unicode with a byte-order mark.
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
     csv.field_size_limit(LARGEST)
     for delimiter in ",;\t":
         try:
@@ -132,8 +132,9 @@ def _canvas(
     columns = {i: m for i, name in enumerate(names) if (m := CANVAS_COLUMN.fullmatch(name))}
     keys = {_plain(title) for title in ((wanted,) if wanted else titles)}
     found = [i for i, match in columns.items() if keys & {match[0], match[1], match[2]}]
-    if not found and not wanted and len(columns) == 1:
-        found = list(columns)
+    if not found and not wanted and len(columns) == 1:  # unless it holds another's grades
+        students = [row for row in rows[1:] if row[names.index("id")].strip()]
+        found = [i for i in columns if all(_number(row[i]) is None for row in students)]
     if len(found) != 1:
         choices = "".join(f'\n  --column "{rows[0][i].strip()}"' for i in columns)
         raise GradingError(
@@ -160,7 +161,9 @@ def _moodle(rows: list[list[str]], delimiter: str, wanted: str | None) -> Gradeb
     names = [_plain(name) for name in rows[0]]
     first = names.index("identifier") if "identifier" in names else 0
     people = [(row, m[1]) for row in rows[1:] if (m := PARTICIPANT.fullmatch(row[first].strip()))]
-    if not people or people[0][0] is not rows[1] or not names[first]:
+    if not people or not names[first] or PARTICIPANT.fullmatch(names[first]):
+        return None
+    if people[0][0] is not rows[1] and "identifier" not in names:
         return None
     columns = [{_number(row[i]) for row, _ in people} for i in range(len(names))]
     constant = [i for i, values in enumerate(columns) if len(values) == 1 and None not in values]
@@ -183,7 +186,12 @@ def _moodle(rows: list[list[str]], delimiter: str, wanted: str | None) -> Gradeb
         details = [cell.strip() for cell in row[first + 1 : column]]
         logins = [cell.partition("@")[0] for cell in details if "@" in cell]
         entries.append(Entry(row, student, "".join(details[:1]), details + logins))
-    out_of = None if most is None else _number(people[0][0][most])
+    maxima = {None} if most is None else columns[most]
+    if most is not None and (len(maxima) > 1 or None in maxima):
+        raise GradingError(
+            f"The worksheet's {rows[0][most]} is not one number throughout. Download it again."
+        )
+    out_of = maxima.pop()
     return Gradebook("Moodle", rows, delimiter, entries, column, out_of)
 
 

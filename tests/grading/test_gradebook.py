@@ -101,6 +101,26 @@ def test_a_column_is_never_guessed(filled):
         assert filled(CANVAS, the_class("canvas"), column)[0][3][5:7] == ["3.75", ""]
 
 
+def test_the_only_column_is_not_taken_if_it_holds_other_grades(filled):
+    with pytest.raises(GradingError, match="--column"):
+        filled("Student,ID,Section,Quiz (7)\nRoe,1,A,4\n", the_class("canvas"))
+
+
+def test_utf_8_is_never_taken_for_something_else(filled):
+    rows, _ = filled(MOODLE.replace("Zoë Müller", "勒辩缆玲" * 3), the_class("moodle"))
+    assert rows[1][1] == "勒辩缆玲" * 3
+
+
+def test_an_unreadable_maximum_is_not_ignored(filled):
+    with pytest.raises(GradingError, match="Maximum Grade"):
+        filled(MOODLE.replace("20.00", "#REF!", 1), the_class("moodle"))
+
+
+def test_a_note_under_the_header_loses_no_student(filled):
+    rows, _ = filled(MOODLE.replace("\n", "\n,,,,points\n", 1), the_class("moodle"))
+    assert [row[4] for row in rows[2:]] == ["15", "0", ""]
+
+
 def test_moodle(filled):
     rows, lists = filled(MOODLE, the_class("moodle"))
     assert [row[4] for row in rows] == ["Grade", "15", "0", ""]

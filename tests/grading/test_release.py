@@ -159,7 +159,7 @@ def test_a_newer_format_is_refused(tmp_path):
 
 
 def without_the_extra(*words):
-    block = "import sys; sys.modules.update(nbgrader=None, tqdm=None, charset_normalizer=None)"
+    block = "import sys; sys.modules.update(nbgrader=None, tqdm=None)"
     script = f"{block}; from minigrad.cli import main; sys.exit(main())"
     command = [sys.executable, "-c", script, *map(str, words)]
     return subprocess.run(command, capture_output=True, text=True, encoding="utf-8")

@@ -28,11 +28,12 @@
  * Strings become text, never markup.
  * @template {keyof HTMLElementTagNameMap} T
  * @param {T} tag
- * @param {Partial<Omit<HTMLElementTagNameMap[T], "style">>} properties
+ * @param {object} properties
  * @param {(Node | string | false)[]} children
  */
 function make(tag, properties = {}, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
+  const element = document.createElement(tag);
+  Object.assign(element, properties);
   element.append(...children.filter((child) => child !== false));
   return element;
 }
