@@ -83,7 +83,7 @@ class Assignment:
 
     @property
     def title(self) -> str:
-        headings = (heading for cell in self.cells for heading in _headings(cell))
+        headings = (heading for cell in self.cells for heading in _headings(cell, deepest=1))
         return next(headings, self.name)
 
     @property
@@ -143,8 +143,9 @@ class Assignment:
         )
 
 
-def _headings(cell: Cell) -> list[str]:
+def _headings(cell: Cell, deepest: int = 6) -> list[str]:
     if cell.kind != "markdown" or cell.role == "answer":
         return []
     prose = re.sub(r"```.*?```", "", cell.released, flags=re.S)
-    return [text.replace("`", "").strip() for text in re.findall(r"^#{1,6} +(.+)$", prose, re.M)]
+    found = re.findall(r"^(#+) +(.+)$", prose, re.M)
+    return [text.replace("`", "").strip() for marks, text in found if len(marks) <= deepest]

@@ -46,7 +46,7 @@ def load_master(path: Path) -> Master:
 
 
 def files_named(cells: tuple[Cell, ...], folder: Path, listed: list[str]) -> dict[str, bytes]:
-    """The files beside a notebook that its code names or imports, and those that are listed.
+    """The files beside a notebook that it names, imports or links to, and those that are listed.
 
     Taking the whole folder would show students other masters, and each other's work.
     """
@@ -54,6 +54,8 @@ def files_named(cells: tuple[Cell, ...], folder: Path, listed: list[str]) -> dic
         if ".." in Path(name).parts or Path(name).is_absolute() or not (folder / name).exists():
             raise GradingError(f"The metadata lists {name!r}, which is not a file in {folder}.")
     names = {name for cell in cells if cell.kind == "code" for name in source.mentions(cell.source)}
+    prose = "\n".join(cell.released for cell in cells if cell.kind == "markdown")
+    names |= set(re.findall(r"""(?:\]\(|src=["'])([^)"'\s]+)""", prose))  # pictures and links
     paths: set[Path] = set()
     for name in names | set(listed):
         parts = name.removeprefix("./").rstrip("/").split("/")

@@ -74,7 +74,9 @@ def test_real_nbgrader_accepts_our_masters_and_agrees_with_us(tmp_path):
 
 
 def test_a_plain_nbgrader_master_with_every_kind_of_cell(tmp_path):
-    scheme = "Draw it.\n=== BEGIN MARK SCHEME ===\nOne for axes.\n=== END MARK SCHEME ==="
+    scheme = (
+        "Draw ![it](it.png).\n=== BEGIN MARK SCHEME ===\nOne for axes.\n=== END MARK SCHEME ==="
+    )
     cells = [
         *plain_cells()[:4],
         cell(
@@ -97,11 +99,15 @@ def test_a_plain_nbgrader_master_with_every_kind_of_cell(tmp_path):
     content = json.loads(master.read_bytes()) | {"nbformat_minor": 2}  # from before cells had ids
     content["cells"] = [{k: v for k, v in one.items() if k != "id"} for one in cells]
     master.write_text(json.dumps(content), encoding="utf-8-sig")
-    for name in ("n.txt", "key.txt", "private.txt"):
+    for name in ("it.png", "n.txt", "key.txt", "private.txt"):
         master.with_name(name).write_text("1", encoding="utf-8")
 
     assert minigrad("release", master, "--out", tmp_path / "release").code == 0
-    assert sorted(path.name for path in (tmp_path / "release").iterdir()) == ["hw.ipynb", "n.txt"]
+    assert sorted(path.name for path in (tmp_path / "release").iterdir()) == [
+        "hw.ipynb",
+        "it.png",
+        "n.txt",
+    ]
     released = (tmp_path / "release" / "hw.ipynb").read_bytes()
     assert released == student_copy(load_master(master), Limits())
     assert b"axes" not in released
@@ -172,7 +178,7 @@ def test_a_student_can_check_without_the_extra(tmp_path):
     )
     done = without_the_extra("check", tmp_path / "gradient-rules.ipynb")
     assert done.returncode == 1, done.stderr
-    marks = [line[:4].strip() for line in done.stdout.splitlines() if line[6:7].isdigit()]
+    marks = [line[:4].strip() for line in done.stdout.splitlines() if line[:4] in ("ok  ", "FAIL")]
     assert marks == ["ok", "FAIL", "ok", "FAIL"], done.stdout
 
 
