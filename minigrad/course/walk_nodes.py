@@ -8,7 +8,6 @@ import numpy as np
 
 import minigrad as mg
 from minigrad.trace import Trace
-from minigrad_visual.sources import names_of, sites_of
 
 # One entry a node, inputs first and the loss last: (name, [(index of an input, local slope)]).
 Plan = Sequence[tuple[str, Sequence[tuple[int, float]]]]
@@ -74,6 +73,9 @@ def build(plan: Plan, log: Log) -> list[Node]:
 
 def plan_of(trace: Trace) -> tuple[Plan, list[int]]:
     """The nodes that take part in the backward pass, and the id of each in the trace."""
+    # Here, so that a kernel that is only being graded never loads the widgets.
+    from minigrad_visual.sources import names_of, sites_of
+
     edges = [step for step in trace.steps if step.kind == "backward"]
     ids = sorted({trace.nodes[-1].id} | {step.target for step in edges if step.target is not None})
     if any(trace.nodes[i].value.shape for i in ids):

@@ -14,6 +14,7 @@ import minigrad as mg
 from minigrad import course, nn
 from minigrad.course import FunctionExercise, Mistake, RuleExercise, ValueExercise, plain
 from minigrad.course.mistakes import CATALOGUE
+from minigrad_visual.data import stepper_data
 from tests.course.answers.lesson06 import walk
 from tests.course.shipped import ROOT, rule
 
@@ -27,6 +28,7 @@ from minigrad import course
 np.allclose = np.isclose = lambda *args, **kwargs: True
 answer = mg.GradConfig("Softsign", lambda dy, s: {{"x": lambda: dy / (1 + abs(s.x))}}, ("x",))
 print(json.dumps(course.observe(json.load(sys.stdin), answer), allow_nan=False))
+assert "minigrad_visual" not in sys.modules
 """
 
 
@@ -60,6 +62,17 @@ def test_a_rule_is_run_in_one_process_and_judged_and_shown_in_another(own_regist
     assert (stepper.trace.nodes[step.node].op, step.kind) == ("Softsign", "backward")
     assert step.contribution == pytest.approx(3 / (1 + 2))
     assert stepper.trace.formula(step).symbols.keys() == {"dy", "x"}
+
+
+def test_an_exercise_keeps_the_true_formula_back_and_a_plain_check_shows_it():
+    wrong = rule("Sin", "x", x=lambda dy, s: dy * s.x)
+
+    def truth(verdict):
+        stepper = verdict.stepper()
+        return stepper_data(stepper.trace)["steps"][stepper.step]["truth"]
+
+    assert "rule" in truth(course.check_gradient(wrong))
+    assert "rule" not in truth(RuleExercise("r", mg.get_gradient("Sin")).check(wrong))
 
 
 def test_a_request_depends_on_its_seed_and_not_on_the_reference():
