@@ -162,6 +162,7 @@ def test_a_wrong_rule_is_shown_beside_the_true_one(show):
     expect(player.row("Your rule")).to_contain_text("dy·yotherwise")
     expect(player.row("True rule")).to_contain_text("dy·(y+1)otherwise")
     expect(player.find(".mg-true-tangent")).to_be_attached()
+    expect(player.find(".mg-curve")).to_contain_text("the true slope, dashed, is 0.531")
 
 
 def test_the_true_formula_is_withheld_from_the_answer_to_an_exercise(show):
@@ -171,11 +172,11 @@ def test_the_true_formula_is_withheld_from_the_answer_to_an_exercise(show):
         class Answer(mg.GradConfig):
             keeps_truth_secret = True
         with mg.override_gradient(Answer(**vars(wrong))):
-            s = Stepper(lambda x: mg.elu(x).sum(), [-1, -3], step=-1)
+            s = Stepper(lambda x: mg.elu(x) @ np.array([1.0, 2]), [-1, -3], step=-1)
         s""",
     )
-    player.says("gives -0.95 at [1]")
-    expect(player.row("True rule")).to_have_text("True ruledx=0.0498")
+    player.says("gives -1.9 at [1]")
+    expect(player.row("True rule")).to_have_text("True ruledx=0.0996")
 
 
 def test_a_rule_that_raises_shows_its_error_on_its_step(show):

@@ -1,7 +1,7 @@
 """A trace as the plain data that the player shows. static/types.js describes its fields."""
 
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -183,7 +183,8 @@ class Script:
         secret = getattr(self.trace.nodes[step.node].rule, "keeps_truth_secret", False)
         if not secret and (rule := self._rule(truth.trace, step)[0]):
             found["rule"] = rule
-        if (local := _local_slope(truth.trace, step)) is not None:
+        true_step = replace(step, contribution=truth.contribution)
+        if (local := _local_slope(truth.trace, true_step)) is not None:
             found["local"] = self.arrays.add(local)
         return found
 
