@@ -138,7 +138,7 @@ def _try(
         )
     if not is_for(assignment, notebook):
         return (
-            1,
+            Rank.OTHER,
             data,
             ("wrong-assignment", f"{upload.original} holds other work than this assignment"),
         )
