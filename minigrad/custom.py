@@ -35,7 +35,9 @@ def custom_grad(f: Callable[..., Any]) -> Callable[..., Tensor]:
         y, grad_fn = as_tensor(result[0], f"The result of {name}"), result[1]
         _refuse_captured(name, y, inputs, start)
         value, mode = y._value, MODE.get()
-        if not (mode.recording and any(x.requires_grad for x in inputs)):
+        if not (
+            mode.recording and value.dtype.kind == "f" and any(x.requires_grad for x in inputs)
+        ):
             return wrap(value)
         names = _input_names(f, structure, len(inputs))
 

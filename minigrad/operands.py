@@ -93,7 +93,7 @@ def _convert(kernel: Kernel, args: Sequence[Any]) -> list[Tensor]:
             inputs[i] = cast = apply("Cast", x, dtype=dtype)
             if origin := x._node:  # in the picture it is still the learner's constant
                 node = cast._as_node()
-                node.name, node.source, node.cut_by = origin.name, origin.source, origin.cut_by
+                node.name, node.source = origin.name, origin.source
     return inputs
 
 

@@ -119,15 +119,18 @@ def apply(op: str | Kernel, /, *args: Any, **attrs: Any) -> Tensor:
         mode.tape.note_reads(args)
     inputs, values, tracked = mg.operands.prepare(kernel, args)
     y = (mode.runner or compute)(kernel, values, attrs)
-    if tracked and mode.recording:
+    if not mode.recording:
+        return wrap(y)
+    if tracked and y.dtype.kind == "f":
         return wrap(y, record(kernel, inputs, attrs, y, mode))
-    return wrap(y)
+    # A constant, as truth values and indices always are. The stepper shows what cut its gradient.
+    cuts = [kernel.name] if tracked else [x._node.cut_by for x in inputs if x._node]
+    cut = next(filter(None, cuts), None)
+    return wrap(y, Node(tick(), y.shape, y.dtype, False, caller(), y, cut_by=cut) if cut else None)
 
 
 def record(kernel: Kernel, inputs: Any, attrs: dict[str, Any], y: Any, mode: Mode) -> Node:
     """The node for an op that has just run. It takes its rule now: the rule says what to save."""
-    if y.dtype.kind != "f":  # truth values and indices have no gradient
-        return Node(tick(), y.shape, y.dtype, False, caller(), y, cut_by=kernel.name)
     rule = kernel.rule or mode.overrides.get(kernel.name) or RULES.get(kernel.name)
     kept = rule.inputs_to_save if rule else ()
     parents, saved = {}, {}

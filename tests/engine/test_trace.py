@@ -57,7 +57,7 @@ def test_a_trace_cannot_be_changed():
 
 def test_where_the_gradient_is_cut():
     x = leaf(1.0)
-    trace = mg.trace(x * x.detach() * (x > 0))
+    trace = mg.trace(x * (x.detach() + 1) * (x > 0))
     assert [n.cut_by for n in trace.nodes if n.kind == "constant"] == ["detach", "Greater"]
 
 
