@@ -8,7 +8,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from importlib.metadata import version
-from importlib.util import find_spec
+from importlib.metadata import distributions
 from pathlib import Path
 
 import numpy as np
@@ -36,7 +36,8 @@ def jupyter(*words: str) -> str:
 
 
 def reinstall(*packages: str) -> str:
-    if find_spec("pip"):
+    # Asking to import pip would switch off the distutils that setuptools lends to nbgrader.
+    if any(distributions(name="pip")):
         return shell(sys.executable, "-m", "pip", "install", "--force-reinstall", *packages)
     # An environment without pip was made by uv.
     return shell("uv", "pip", "install", "--python", sys.executable, "--force-reinstall", *packages)
