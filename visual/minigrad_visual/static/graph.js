@@ -57,7 +57,7 @@ export class GraphView {
       this.track();
       this.pulse();
     });
-    this.observer = new ResizeObserver(() => this.frame());
+    this.observer = new ResizeObserver(() => this.resize());
     this.observer.observe(this.element);
   }
 
@@ -67,6 +67,13 @@ export class GraphView {
     fill(this.pulses);
     if (before === JSON.stringify(this.scene.bounds)) this.paint();
     else this.frame();
+  }
+
+  /** In full screen the height changes with every step's panel, which must not undo a zoom. */
+  resize() {
+    if (this.stage.clientWidth !== this.camera.size.w) return this.frame();
+    this.camera.measure();
+    this.track();
   }
 
   /** Gives the stage the height that the graph needs, and points the camera. */
@@ -159,13 +166,20 @@ export class GraphView {
     }
   }
 
+  /** Folds or unfolds a module, and keeps it in view wherever the step is. @param {number} group */
+  toggle(group) {
+    this.folds.toggle(group);
+    const frame = this.scene.frames.find(({ id }) => id === group);
+    if (frame) this.camera.follow(this.scene.bounds, frame, false);
+  }
+
   /** @param {MouseEvent} event */
   click(event) {
     const hit = event.target instanceof Element && event.target.closest("[data-folds], [data-node]");
     if (!(hit instanceof SVGElement)) return;
     const { session } = this;
     const node = Number(hit.dataset.node);
-    if (hit.dataset.folds) this.folds.toggle(Number(hit.dataset.folds));
+    if (hit.dataset.folds) this.toggle(Number(hit.dataset.folds));
     else if (hit.dataset.kind === "leaf") session.choose(session.leaf === node ? null : node);
     else if (hit.dataset.kind === "op") {
       // An op leads to its own step, in whichever pass is showing.
