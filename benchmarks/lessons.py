@@ -35,7 +35,8 @@ def measure(path: Path) -> tuple[float, int]:
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
         NotebookClient(notebook, store_widget_state=False).execute(cwd=folder)
-        return time.perf_counter() - start, int(notebook.cells[-1].outputs[0].text)
+        seconds = time.perf_counter() - start
+    return seconds, int("".join(output.text for output in notebook.cells[-1].outputs))
 
 
 if __name__ == "__main__":

@@ -33,7 +33,8 @@ def run(notebook, folder):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert [output.text for output in outputs if output.get("name") == "stderr"] == []
     assert [output for output in outputs if output.output_type == "error"] == []
-    report = json.loads(outputs[-1].text)
+    # One print can arrive as several outputs.
+    report = json.loads("".join(output.text for output in notebook.cells[-1].outputs))
     assert report["memory"] < 1e9
     return report
 
