@@ -9,6 +9,8 @@ IMPORTS = """import ipywidgets, numpy as np
 import minigrad as mg
 from minigrad_visual import Stepper"""
 
+SLOW_LOAD = "[anywidget] Failed to initialize model"
+
 CHAIN = """x = mg.tensor(-1.0, requires_grad=True)
 h = mg.elu(x)
 z = mg.asinh(h)

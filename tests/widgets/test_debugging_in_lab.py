@@ -265,7 +265,7 @@ def test_modules_fold_and_unfold_with_step_over_and_into(show):
 def test_a_module_far_from_the_step_stays_in_view_when_clicked(show):
     player = show("Stepper(mg.nn.MLP([2] * 12, rng=0)(np.ones(2)).sum())")
     player.click("Fit")
-    player.node("20: Linear").click()
+    player.find('[data-kind="module"][data-folds="11"]').click()
     expect(player.find(".mg-frame text").filter(has_text="20: Linear")).to_be_in_viewport()
 
 

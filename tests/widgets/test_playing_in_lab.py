@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.widgets.player import CHAIN, FORK, LAYER, NETWORK, WRONG_ELU, Player
+from tests.widgets.player import CHAIN, FORK, LAYER, NETWORK, SLOW_LOAD, WRONG_ELU, Player
 
 AXE = Path(__file__).parents[2] / "node_modules" / "axe-core" / "axe.min.js"
 
@@ -100,6 +100,25 @@ def test_step_is_synced_both_ways_and_composes_with_ipywidgets(nb, show):
     assert nb.evaluate("s.step") == "5"
     nb.evaluate("slider.value = 1")
     player.is_at(1)
+
+
+def test_it_hears_python_even_if_it_was_slow_to_load(nb, show):
+    nb.page.evaluate(
+        """() => {
+            const { timeout } = AbortSignal;
+            window.restoreTimeout = () => { AbortSignal.timeout = timeout; };
+            AbortSignal.timeout = () => ({ addEventListener: (_, expire) => expire() });
+        }"""
+    )
+    try:
+        player = show(FORK, "s = Stepper(fork, 2, 1)\ns")
+    finally:
+        nb.page.evaluate("restoreTimeout()")
+    assert any(SLOW_LOAD in error for error in nb.page_errors)
+    nb.evaluate("s.step = 4")
+    player.is_at(4)
+    player.type("Value of b", "4")
+    player.says("The gradient of c is now 5.")
 
 
 def test_interact_redraws_it(nb, show):

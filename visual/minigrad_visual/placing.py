@@ -153,6 +153,7 @@ def _place_on_grid(boxes: list[Part], edges: list[Part], columns: list[int]) -> 
     used = {edge["tail"] for edge in edges}
     todo = [(i, 0, columns[i] + 1) for i in range(len(boxes)) if i not in used]
     filled: set[tuple[int, int]] = set()
+    searched: dict[tuple[range, int], int] = {}  # so that the inputs of a stack do not start over
     while todo:
         first, row, user_column = todo.pop()
         if "x" in boxes[first]:
@@ -161,8 +162,11 @@ def _place_on_grid(boxes: list[Part], edges: list[Part], columns: list[int]) -> 
         while waiting := [i for i in inputs[chain[-1]] if "x" not in boxes[i]]:
             chain.append(max(waiting, key=weights.__getitem__))
         crossed = range(columns[chain[-1]], user_column)
+        search = (crossed, row)
+        row = searched.get(search, row)
         while any((column, row) in filled for column in crossed):
             row += 1
+        searched[search] = row
         filled |= {(column, row) for column in crossed}
         for i in chain:
             box = boxes[i]

@@ -74,7 +74,7 @@ class Stepper(anywidget.AnyWidget):
         data = _as_text({**self._script.data, "play": bool(play)})
         self._play = bool(play)
         start = self._script.find(step)
-        key = uuid.uuid4().hex
+        key = widget_options.setdefault("model_id", uuid.uuid4().hex)
         super().__init__(step=start, predict=predict, _data=data, _key=key, **widget_options)
         self.on_msg(self._reply)
 

@@ -72,6 +72,7 @@ export class GraphView {
   /** In full screen the height changes with every step's panel, which must not undo a zoom. */
   resize() {
     if (this.stage.clientWidth !== this.camera.size.w) return this.frame();
+    if (this.stage.clientHeight === this.camera.size.h) return;
     this.camera.measure();
     this.track();
   }

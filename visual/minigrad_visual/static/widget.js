@@ -1,12 +1,13 @@
 // Joins the player to its Python object, through anywidget.
 
-import { kernelOf } from "./kernel.js";
+import { keepListening, kernelOf } from "./kernel.js";
 import { mountPlayer } from "./player.js";
 
 /** @param {{model: any, el: HTMLElement}} view */
 function render({ model, el }) {
   const state = () => ({ ...JSON.parse(model.get("_data")), step: model.get("step"), predict: model.get("predict") });
   const { session, dispose } = mountPlayer(el, state(), kernelOf(model));
+  keepListening(model, model.get("_key"));
   el.classList.add("mg-live");
   el.dataset.key = model.get("_key");
   session.answers = model.get("_answers");
