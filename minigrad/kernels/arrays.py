@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -10,27 +11,28 @@ import numpy as np
 LARGE = 10_000
 
 
-def _compiled(name: str, *arrays: Any, number: float | None = None) -> Any:
+@functools.cache
+def _loops() -> Any:
     from minigrad.kernels import loops
 
-    return loops.run(name, *arrays, number=number)
+    return loops
 
 
 def elu(x: Any, alpha: float = 1.0) -> Any:
     if x.size >= LARGE:
-        return _compiled("elu", x, number=alpha)
+        return _loops().run("elu", x, number=alpha)
     below = np.expm1(x)
     return np.where(x > 0, x, below if alpha == 1 else alpha * below)
 
 
 def elu_grad(dy: Any, y: Any, alpha: float = 1.0) -> Any:
     if dy.size >= LARGE or y.size >= LARGE:
-        return _compiled("elu_grad", dy, y, number=alpha)
+        return _loops().run("elu_grad", dy, y, number=alpha)
     return dy * (np.minimum(y, 0) + 1 if alpha == 1 else np.where(y > 0, 1, y + alpha))
 
 
 def asinh(x: Any) -> Any:
-    return _compiled("asinh", x) if x.size >= LARGE else np.arcsinh(x)
+    return _loops().run("asinh", x) if x.size >= LARGE else np.arcsinh(x)
 
 
 def hypot(a: Any, b: Any) -> Any:
@@ -39,8 +41,8 @@ def hypot(a: Any, b: Any) -> Any:
     if a.size < LARGE:
         return np.hypot(a, b)
     if b.ndim == 0 and b.dtype == a.dtype:  # as in Asinh's slope
-        return _compiled("hypot_of_number", a, number=b)
-    return _compiled("hypot", a, b)
+        return _loops().run("hypot_of_number", a, number=b)
+    return _loops().run("hypot", a, b)
 
 
 def sigmoid(x: Any) -> Any:

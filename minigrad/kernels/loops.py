@@ -52,10 +52,13 @@ def _loop(name: str, dtype: np.dtype[Any], arrays: int, numbers: int) -> Any:
 
 
 def run(name: str, *arrays: Any, number: float | None = None) -> Any:
-    """Apply the loop `name` to arrays that broadcast together."""
-    dtype = np.result_type(*arrays)
-    out = np.empty(np.broadcast(*arrays).shape, dtype)
+    """Apply the loop `name` to one or two arrays that broadcast together."""
+    first, last = arrays[0], arrays[-1]
+    if first.shape != last.shape or first.dtype != last.dtype:
+        dtype = np.result_type(first, last)
+        arrays = tuple(np.broadcast_arrays(np.asarray(first, dtype), np.asarray(last, dtype)))
+    out = np.empty(arrays[0].shape, arrays[0].dtype)
     numbers = () if number is None else (float(number),)
-    flat = [np.ascontiguousarray(np.broadcast_to(a, out.shape), dtype).ravel() for a in arrays]
-    _loop(name, dtype, len(flat), len(numbers))(out.reshape(-1), *flat, *numbers)
+    flat = [array.ravel() for array in arrays]  # a copy only if it is not contiguous
+    _loop(name, out.dtype, len(flat), len(numbers))(out.ravel(), *flat, *numbers)
     return out
