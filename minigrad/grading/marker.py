@@ -5,7 +5,6 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import anywidget
 import traitlets
 
 from minigrad.grading.files import GradingError, number
@@ -14,17 +13,18 @@ from minigrad.grading.publish import publish, sheets
 from minigrad.grading.scores import Line, Sheet
 from minigrad.grading.store import Mark, Store
 from minigrad_visual import assets
+from minigrad_visual.keyed import KeyedWidget
 
 STATIC = files(__package__) / "static"
 
 
-class Marker(anywidget.AnyWidget):
+class Marker(KeyedWidget):
     """Page through the answers in a grading folder, to give points, comments and overrides.
 
     `folder` is what followed `--out` in `minigrad grade`.
     """
 
-    _esm = (STATIC / "marker.js").read_text(encoding="utf-8")
+    _esm = assets.bundle(str(STATIC / "marker.js"))
     _css = assets.stepper_css() + (STATIC / "marker.css").read_text(encoding="utf-8")
     _page = traitlets.Dict().tag(sync=True)
 

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 STATIC = Path(__file__).with_name("static")
-_IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w./-]+)";\n', re.MULTILINE)
+_IMPORT = re.compile(r'^import \{[^}]*\} from "[\w./]*/([\w.-]+)";\n', re.MULTILINE)
 _EXPORT = re.compile(r"^export (?!default)", re.MULTILINE)
 _COMMENT_OR_INDENT = re.compile(r"^ *(?:/\*(?:(?!\*/).)*\*/\n|//[^\n]*\n)|^ +", re.MULTILINE | re.S)
 
@@ -17,7 +17,7 @@ def read(name: str) -> str:
 
 @cache
 def bundle(entry: str) -> str:
-    """One script holding `entry` after all that it imports. They share one scope."""
+    """One script holding `entry`, a name or a full path, after its imports from static/."""
     modules: dict[str, str] = {}
 
     def add(name: str) -> None:

@@ -1,13 +1,11 @@
 """The Stepper widget. Python describes the whole pass once, and the browser plays it."""
 
 import json
-import uuid
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import anywidget
 import traitlets
 from IPython.display import display
 
@@ -16,13 +14,14 @@ from minigrad.trace import Array, Trace
 from minigrad_visual import assets, exports
 from minigrad_visual.data import INSPECTION_BUDGET, Script
 from minigrad_visual.embed import html_page, twin_fragment
+from minigrad_visual.keyed import KeyedWidget
 from minigrad_visual.picture import draw_step
 from minigrad_visual.program import Program, checked_trace, matching_step
 from minigrad_visual.svg import still_svg
 from minigrad_visual.wording import clean, error_text
 
 
-class Stepper(anywidget.AnyWidget):
+class Stepper(KeyedWidget):
     """Watch a forward and a backward pass, one step at a time.
 
     `Stepper(loss)` shows how a tensor was computed. `Stepper(f, *args)` calls `f` itself, and
@@ -41,7 +40,6 @@ class Stepper(anywidget.AnyWidget):
     # As text, because ipywidgets would walk every list in it, looking for binary buffers.
     _data = traitlets.Unicode().tag(sync=True)
     _answers: Any = traitlets.List().tag(sync=True)
-    _key = traitlets.Unicode().tag(sync=True)
 
     def __init__(
         self,
@@ -74,8 +72,7 @@ class Stepper(anywidget.AnyWidget):
         data = _as_text({**self._script.data, "play": bool(play)})
         self._play = bool(play)
         start = self._script.find(step)
-        key = widget_options.setdefault("model_id", uuid.uuid4().hex)
-        super().__init__(step=start, predict=predict, _data=data, _key=key, **widget_options)
+        super().__init__(step=start, predict=predict, _data=data, **widget_options)
         self.on_msg(self._reply)
 
     @property

@@ -6,12 +6,12 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-import anywidget
 import ipywidgets
 import numpy as np
 import traitlets
 
 from minigrad_visual import assets
+from minigrad_visual.keyed import KeyedWidget
 from minigrad_visual.stepper import Stepper
 from minigrad_visual.training_data import read_points
 from minigrad_visual.training_run import ACTIVATIONS, Run
@@ -25,7 +25,7 @@ CURVE_PIECES = 150
 BATCH_SECONDS = 0.05  # the longest that a cell waits behind a view that is playing
 
 
-class _Panel(anywidget.AnyWidget):
+class _Panel(KeyedWidget):
     """The part in the browser. It asks for each batch of iterations: no loop holds the kernel."""
 
     _esm = assets.bundle("training.js")

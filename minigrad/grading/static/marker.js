@@ -24,6 +24,8 @@
  * @typedef {{question?: string, student?: string, after?: string}} Destination
  */
 
+import { keepListening } from "../../../visual/minigrad_visual/static/kernel.js";
+
 /**
  * Strings become text, never markup.
  * @template {keyof HTMLElementTagNameMap} T
@@ -208,6 +210,7 @@ function markForm(page, status, send) {
 
 /** @param {{model: any, el: HTMLElement}} context */
 function render({ model, el }) {
+  keepListening(model);
   const root = make("div", { className: "mg-theme mg-marker mathjax_ignore tex2jax_ignore" });
   const status = make("div", { className: "mark-quiet mark-status", role: "status" });
   /** @type {ReturnType<typeof markForm>} */

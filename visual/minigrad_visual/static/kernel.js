@@ -24,10 +24,10 @@ export function kernelOf(model) {
  * If a widget's module takes over 2 s to load, as on a slow machine's first cell, anywidget still
  * draws it but drops every later message from Python. Once drawing has begun there is nothing left
  * to wait for, so this hands the messages straight to ipywidgets' own handler.
- * @param {any} model @param {string} id The widget's `model_id`.
+ * @param {any} model That of a KeyedWidget.
  */
-export async function keepListening(model, id) {
-  const widget = await model.widget_manager?.get_model(id);
+export async function keepListening(model) {
+  const widget = await model.widget_manager?.get_model(model.get("_key"));
   const handler = widget && Object.getPrototypeOf(Object.getPrototypeOf(widget))._handle_comm_msg;
   if (handler) widget.comm?.on_msg(handler.bind(widget));
 }

@@ -1,7 +1,7 @@
 // The training view's controls, and its conversation with the kernel.
 
 import { button, fill, h, icon } from "./dom.js";
-import { kernelOf } from "./kernel.js";
+import { keepListening, kernelOf } from "./kernel.js";
 import { clamp, format } from "./numbers.js";
 import { boundaryPlot } from "./training-boundary.js";
 import { gradientChart, lossChart } from "./training-charts.js";
@@ -42,6 +42,7 @@ function keepBareKeys(event) {
 function render({ model, el }) {
   const setup = model.get("setup");
   const kernel = kernelOf(model);
+  keepListening(model);
   const iteration = () => model.get("frame").iterations.at(-1);
   let playing = false;
   let looping = false;

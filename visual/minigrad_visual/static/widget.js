@@ -7,7 +7,7 @@ import { mountPlayer } from "./player.js";
 function render({ model, el }) {
   const state = () => ({ ...JSON.parse(model.get("_data")), step: model.get("step"), predict: model.get("predict") });
   const { session, dispose } = mountPlayer(el, state(), kernelOf(model));
-  keepListening(model, model.get("_key"));
+  keepListening(model);
   el.classList.add("mg-live");
   el.dataset.key = model.get("_key");
   session.answers = model.get("_answers");
