@@ -10,7 +10,6 @@ import itertools
 import sys
 from dataclasses import dataclass
 from operator import attrgetter
-from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
 
@@ -22,7 +21,7 @@ Source = tuple[CodeType, int]  # a code object and an offset in it: all a drawin
 
 tick = itertools.count().__next__  # numbers the nodes in the order they are made
 _NONE: Any = None  # for a field that only some kinds of node have
-_PACKAGE = str(Path(__file__).with_name("_"))[:-1]
+PACKAGE = __file__.removesuffix("graph.py")  # the folder of our own code
 
 
 @dataclass(slots=True, eq=False)
@@ -73,6 +72,6 @@ def history(*roots: Node, since: int = 0, limit: int = sys.maxsize) -> list[Node
 def caller() -> Source | None:
     """The place in the learner's code that is running now."""
     frame: FrameType | None = sys._getframe(2)  # past our caller, which is ours too
-    while frame and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame and frame.f_code.co_filename.startswith(PACKAGE):
         frame = frame.f_back
     return (frame.f_code, frame.f_lasti) if frame else None

@@ -68,6 +68,7 @@ class GradConfig:
 
 KERNELS: dict[str, Kernel] = {}
 RULES: dict[str, GradConfig] = {}
+BUILTIN_KERNELS: dict[str, Kernel] = {}  # these two stay as shipped, whatever is registered later
 BUILTIN_RULES: dict[str, GradConfig] = {}
 
 

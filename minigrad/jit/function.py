@@ -14,8 +14,6 @@ import numpy as np
 from minigrad import tree
 from minigrad.convert import FLOAT32, FLOAT64, to_array
 from minigrad.graph import Node, Sink, history, tick
-from minigrad.jit.guards import Guards
-from minigrad.jit.tape import Tape
 from minigrad.mode import MODE, Mode, using
 from minigrad.operands import as_tensor
 from minigrad.ops.define import private_kernel
@@ -23,7 +21,9 @@ from minigrad.tensor import Tensor, record, wrap
 from minigrad.transforms import vjp
 
 if TYPE_CHECKING:
+    from minigrad.jit.guards import Guards
     from minigrad.jit.program import Program
+    from minigrad.jit.tape import Tape
 
 MOST_PROGRAMS = 32  # for each function; the one unused for longest goes first
 _NUMERIC = (Tensor, np.ndarray, np.generic, float, int)
@@ -111,7 +111,10 @@ class Jitted:
         return self._f(*args, **(keywords[0] if keywords else {}))
 
     def _trace(self, leaves: list[Any], structure: tree.Structure, values: list[Any]) -> _Entry:
-        from minigrad.jit.program import Program  # only now: `import minigrad` stays quick
+        # Only now, so that `import minigrad` stays quick.
+        from minigrad.jit.guards import Guards
+        from minigrad.jit.program import Program
+        from minigrad.jit.tape import Tape
 
         guards = Guards(
             self._f, *(x.value if type(x) is _Static else x for x in leaves if not _is_number(x))

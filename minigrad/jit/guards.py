@@ -18,13 +18,13 @@ from typing import Any
 
 import numpy as np
 
+from minigrad.graph import PACKAGE
 from minigrad.mode import MODE
 from minigrad.nn import Module
 from minigrad.registry import BUILTIN_RULES, KERNELS, RULES
 from minigrad.tensor import Tensor
 
-_OURS = str(Path(__file__).parent.with_name("_"))[:-1]
-_LIBRARIES = (_OURS, str(Path(np.__file__).parent.parent), str(Path(functools.__file__).parent))
+_LIBRARIES = (PACKAGE, str(Path(np.__file__).parent.parent), str(Path(functools.__file__).parent))
 _PLAIN = (int, float, str, bytes, np.generic, type(None))
 
 
@@ -101,7 +101,7 @@ class Guards:
                 found.append(cell.cell_contents)
             except ValueError:  # not assigned yet
                 continue
-            if not f.__code__.co_filename.startswith(_OURS):
+            if not f.__code__.co_filename.startswith(PACKAGE):
                 self._attributes.append((cell, "cell_contents", found[-1]))
         if f.__code__.co_filename.startswith(_LIBRARIES):
             return found
@@ -199,7 +199,7 @@ def _is_library(thing: Any) -> bool:
     module = sys.modules.get(thing.__module__) if isinstance(thing, type) else thing
     if not isinstance(module, ModuleType) or module.__name__ == "__main__":
         return False
-    return (getattr(module, "__file__", None) or _OURS).startswith(_LIBRARIES)
+    return (getattr(module, "__file__", None) or PACKAGE).startswith(_LIBRARIES)
 
 
 def _state(generator: Any) -> str:

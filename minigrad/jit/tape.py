@@ -11,7 +11,7 @@ from minigrad.graph import Node, tick
 from minigrad.jit.guards import Guards
 from minigrad.jit.simplify import simplify
 from minigrad.mode import using
-from minigrad.registry import KERNELS, Kernel, compute
+from minigrad.registry import BUILTIN_KERNELS, Kernel, compute
 from minigrad.tensor import Tensor, wrap
 
 _PYTHON_ARITHMETIC = {"Add", "Sub", "Multiply", "RealDiv", "FloorDiv", "Mod", "Pow", "Neg", "Abs"}
@@ -88,12 +88,12 @@ class Tape:
 
     def _firm(self, x: Traced, single: bool) -> Traced:
         if single and x.dtype.kind == "f":
-            return self._new(_BUILTIN["Cast"], [x], {"dtype": np.dtype(np.float32)})
-        return self._new(_BUILTIN["Identity"], [x], {})
+            return self._new(BUILTIN_KERNELS["Cast"], [x], {"dtype": np.dtype(np.float32)})
+        return self._new(BUILTIN_KERNELS["Identity"], [x], {})
 
     def emit(self, name: str, *args: Any, **attrs: Any) -> Any:
         """Record a built-in kernel: for `simplify` to put in place of another."""
-        return self._add(_BUILTIN[name], list(args), attrs)
+        return self._add(BUILTIN_KERNELS[name], list(args), attrs)
 
     def _add(self, kernel: Kernel, args: list[Any], attrs: dict[str, Any]) -> Any:
         # What needs no argument is done now. A broadcast is kept, so that it is never written out.
@@ -197,6 +197,3 @@ def _elementwise_type(kernel: Kernel, args: list[Any], attrs: dict[str, Any]) ->
     except ValueError:
         return compute(kernel, [_zeros(x) for x in args], attrs)  # raises, in the usual words
     return shape, compute(kernel, [np.ones(1, x.dtype) for x in args], attrs).dtype
-
-
-_BUILTIN = dict(KERNELS)  # as shipped, whatever is registered later

@@ -22,13 +22,15 @@ def elu(x: Any, alpha: float = 1.0) -> Any:
     if x.size >= LARGE:
         return _loops().run("elu", x, number=alpha)
     below = np.expm1(x)
-    return np.where(x > 0, x, below if alpha == 1 else alpha * below)
+    return np.where(x > 0.0, x, below if alpha == 1 else alpha * below)
 
 
 def elu_grad(dy: Any, y: Any, alpha: float = 1.0) -> Any:
     if dy.size >= LARGE or y.size >= LARGE:
         return _loops().run("elu_grad", dy, y, number=alpha)
-    return dy * (np.minimum(y, 0) + 1 if alpha == 1 else np.where(y > 0, 1, y + alpha))
+    if alpha == 1:  # NumPy vectorises a minimum of two arrays, and not of an array and a number
+        return dy * (np.minimum(y, np.zeros(y.shape, y.dtype)) + 1.0)
+    return dy * np.where(y > 0, 1, y + alpha)
 
 
 def asinh(x: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigrad.registry import BUILTIN_RULES, KERNELS, RULES, GradConfig, Kernel
+from minigrad.registry import BUILTIN_KERNELS, BUILTIN_RULES, KERNELS, RULES, GradConfig, Kernel
 from minigrad.tensor import Tensor, wrap
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def define(
     **kernel_fields: Any,
 ) -> None:
     """Register an op. `kernel_fields` are the other fields of `Kernel`."""
-    KERNELS[name] = Kernel(name, forward, builtin=True, **kernel_fields)
+    KERNELS[name] = BUILTIN_KERNELS[name] = Kernel(name, forward, builtin=True, **kernel_fields)
     rule = GradConfig(name, grad, inputs_to_save, outputs_to_save, grad_formulas)
     RULES[name] = BUILTIN_RULES[name] = rule
 

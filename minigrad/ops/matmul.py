@@ -31,6 +31,8 @@ def _forward(a: Any, b: Any, transpose_a: bool = False, transpose_b: bool = Fals
             f"matmul needs as many columns in a ({a.shape[-1]}) as rows in b ({rows}). "
             "Transpose one with .T, or swap them"
         )
+    if a.ndim == b.ndim == 2 and a.size > 1 and b.size > 1:
+        return a.dot(b)  # the same, and quicker on small matrices
     return a @ b
 
 

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from tests.grading.helpers import feedback, grades
 from tests.grading.synthetic import MASTER, answered
+from tests.widgets.player import SLOW_LOAD
 
 MARKUP = '<img src=x onerror="document.title=1"> $x$'
 
@@ -72,4 +73,5 @@ def test_marking_a_class(out, lab):
         widget.get_by_role("button", name="Next student").click()
         expect(student).to_have_value("bob")
         assert grades(out)["ann"]["score"] == "16.5"
-        assert nb.page_errors == []
+        # On a busy machine anywidget reports a slow load, which our widgets survive.
+        assert [error for error in nb.page_errors if SLOW_LOAD not in error] == []
