@@ -137,6 +137,7 @@ def main():
     parser.add_argument("part", choices=parts, nargs="?", default="throughput")
     parser.add_argument("--size", type=int, default=60, help="submissions in the class")
     args = parser.parse_args()
+    os.environ["PATH"] += os.pathsep + str(Path(sys.executable).parent)  # nbgrader runs alembic
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # it would slow nbgrader's kernels alone
     print(
         f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, "

@@ -2,11 +2,15 @@
 
 import os
 import sys
+import sysconfig
 from contextlib import ExitStack
 
 import pytest
 
 from tests.browser import Lab, NoBrowserError, Tab, start_browser, start_server
+
+# As if this environment were activated: nbgrader, for one, finds alembic on PATH.
+os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
 
 
 # Not for the whole session: while Playwright runs, so does an asyncio loop in this thread,

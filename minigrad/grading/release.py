@@ -23,7 +23,7 @@ def new_master(path: Path) -> Path:
     path = path if path.suffix == ".ipynb" else path.with_name(f"{path.name}.ipynb")
     if path.exists():
         raise GradingError(f"{path} already exists. Give another name.")
-    write_atomically(path, files(__package__).joinpath("templates/master.ipynb").read_bytes())
+    write_atomically(path, files(__package__).joinpath("templates/new-master.json").read_bytes())
     return path
 
 
