@@ -185,9 +185,15 @@ def start_up(rng):
     tracemalloc.stop()
     print(f"  the jitted chain's peak memory is {peak / (2 * x.nbytes):.2f}x its input and output")
     arrays = {n: rng.normal(size=n) for n in (10**5, 10**6, 10**7)}
-    times = best_times({n: lambda x=x: step([x]) for n, x in arrays.items()}, 3)
+    # The same number of elements in each timing: a short one finds quiet moments more easily.
+    runs = {
+        n: lambda x=x: sum(float(step([x])[0]) for _ in range(10**7 // x.size))
+        for n, x in arrays.items()
+    }
+    times = best_times(runs, 8)
     for small, large in itertools.pairwise(times):
-        print(f"  {large:,} elements take {times[large] / times[small]:.1f}x as long as {small:,}")
+        ratio = 10 * times[large] / times[small]
+        print(f"  {large:,} elements take {ratio:.1f}x as long as {small:,}")
 
 
 def main():
