@@ -17,6 +17,7 @@ _MOST_LISTED = 4
 _SLOT = re.compile(r"\$([A-Za-z_][A-Za-z0-9]*(?:_[A-Za-z0-9]+)*)")
 _GROUP = re.compile(r"\{[^{}]*\}|\([^()]*\)|\[[^\[\]]*\]|\\left.*?\\right|\\begin.*?\\end")
 _ATOM = re.compile(r"[\w.]+|\\[A-Za-z]+|(\\mathit)?\{[^{}]*\}|\w_\{\d+\}")
+_TRUTH = re.compile(r"\[([^\[\]]*)\]")  # [y > 0] is 1 or 0, but after "if" it needs no brackets
 _RELATION = r"[<>=,&]|\\(?:le|ge|ne|to|\\)"
 _OPENS = re.compile(rf"(^|[{{(\[]|{_RELATION}|\\left\S+|\\(?:text|begin)\{{[^}}]*\}})\s*$")
 _CLOSES = re.compile(rf"\s*($|[}})\]+-]|(?:{_RELATION})(?![a-z])|\\right)")
@@ -147,6 +148,8 @@ def _render(term: _Term | str, replacements: Mapping[str, str]) -> str:
     def operand(slot: re.Match[str]) -> str:
         text = _render(term.slots[slot[1]], replacements)
         before, after = term.template[: slot.start()], term.template[slot.end() :]
+        if before.endswith(r"\text{if } ") and (truth := _TRUTH.fullmatch(text)):
+            return truth[1]
         return rf"\left({text}\right)" if _needs_brackets(text, before, after) else text
 
     return _SLOT.sub(operand, term.template)

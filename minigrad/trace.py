@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import Any, Literal
 
@@ -156,9 +156,9 @@ def trace(loss: Tensor, dy: Any = None, keep_errors: bool = False) -> Trace:
     return Trace(tuple(nodes), tuple(steps))
 
 
-def count_nodes(loss: Tensor, limit: int) -> int:
-    """How many nodes a trace of `loss` would have; counting stops soon after `limit`."""
-    return len(history(errors.tracked_node(loss, "trace()"), limit=limit))
+def without_source(original: Trace) -> Trace:
+    """The same trace with no lines of code, for a graph that the learner did not write."""
+    return replace(original, nodes=tuple(replace(node, source=None) for node in original.nodes))
 
 
 def _replay(order: list[Node], loss: Tensor) -> dict[Node, Array]:

@@ -4,8 +4,8 @@ import numpy as np
 
 from minigrad.course import plain
 from minigrad.course.rule_calls import Gradients, Probe, wanted
-from minigrad.course.rule_mistakes import sum_down
 from minigrad.course.rule_probes import output
+from minigrad.ops.reductions import sum_to
 from minigrad.registry import Kernel
 
 STEP = 1e-4
@@ -27,7 +27,7 @@ def nudged(kernel: Kernel, probe: Probe, step: float = STEP) -> Gradients:
     for name in wanted(kernel, probe):
         x = spec[name]
         if kernel.elementwise:
-            gradients[name] = np.asarray(sum_down(along(name, 1.0), x.shape))
+            gradients[name] = sum_to(along(name, 1.0), x.shape)
         else:
             directions = np.eye(x.size).reshape(x.size, *x.shape)
             gradients[name] = np.reshape([along(name, one).sum() for one in directions], x.shape)

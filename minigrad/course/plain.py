@@ -3,7 +3,6 @@
 import base64
 import math
 import re
-import sys
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
@@ -63,10 +62,8 @@ def decode(data: Any, depth: int = 0) -> Any:
     if depth > MAX_DEPTH:
         raise ValueError("this data is nested too deeply")
     match data:
-        case None | bool() | int() | float():
+        case None | bool() | int() | float() | str():
             return data
-        case str():
-            return sys.intern(data)  # so that `is` treats it like the literal it came from
         case list():
             return [decode(item, depth + 1) for item in data]
         case {"float": str(text)}:

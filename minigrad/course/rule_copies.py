@@ -6,7 +6,6 @@ student's kernel writes the ops down, and the grader makes a rule of that list.
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +19,7 @@ from minigrad.course.outcomes import Outcome
 from minigrad.course.rule_calls import Probe
 from minigrad.mode import using
 from minigrad.registry import Kernel, compute
+from minigrad.trace import without_source
 
 if TYPE_CHECKING:
     from minigrad_visual import Stepper
@@ -105,9 +105,7 @@ def show(rule: mg.GradConfig, probe: Probe, wrong_input: str) -> "Stepper":
     scaled = mg.tensor(probe["dy"]) * y
     loss = scaled.sum() if scaled.ndim else scaled
     y.name, loss.name = "y", "loss"
-    trace = mg.trace(loss, keep_errors=True)
-    # The only source line to be found is the one that called the check.
-    trace = replace(trace, nodes=tuple(replace(node, source=None) for node in trace.nodes))
+    trace = without_source(mg.trace(loss, keep_errors=True))
     faulty = [
         position
         for position, step in enumerate(trace.steps)

@@ -12,6 +12,7 @@ import minigrad as mg
 from minigrad.course.mistakes import CATALOGUE, Mistake
 from minigrad.course.rule_calls import Gradients, Probe
 from minigrad.course.rule_probes import output
+from minigrad.ops.reductions import sum_to
 from minigrad.registry import Kernel
 
 Truth = Callable[[Probe], Gradients]
@@ -46,12 +47,6 @@ class Case:
     def other(self, name: str) -> str:
         (other,) = set(self.true) - {name}
         return other
-
-
-def sum_down(gradient: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Undo broadcasting."""
-    gradient = np.sum(gradient, axis=tuple(range(np.ndim(gradient) - len(shape))))
-    return np.sum(gradient, tuple(i for i, n in enumerate(shape) if n == 1), keepdims=True)
 
 
 # What a mistake makes of the gradient of one input.
@@ -97,7 +92,7 @@ SIDES = {"negative": -1, "positive": 1}
 
 
 def _fitted(variant: Variant, case: Case, name: str) -> np.ndarray:
-    return sum_down(variant(case, name), case.true[name].shape)
+    return sum_to(variant(case, name), case.true[name].shape)
 
 
 def _on_one_side(variant: Variant, sign: int, case: Case, name: str) -> np.ndarray:
@@ -167,7 +162,7 @@ UNARY: dict[str, list[tuple[str, Formula]]] = {
     "Sum": [("mean-for-sum", lambda dy, s: _spread(dy, s) * s.y.size / s.x.size)],
     "Mean": [("sum-for-mean", lambda dy, s: _spread(dy, s))],
     "BroadcastTo": [
-        ("mean-for-sum", lambda dy, s: sum_down(dy.data, s.x.shape) * s.x.size / s.y.size),
+        ("mean-for-sum", lambda dy, s: sum_to(dy.data, s.x.shape) * s.x.size / s.y.size),
     ],
     "Index": [("repeats-not-summed", lambda dy, s: _assigned(dy, s))],
 }

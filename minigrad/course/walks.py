@@ -5,7 +5,6 @@ the other from the right. So a walk's mistake is read from what it did, not from
 """
 
 from collections import Counter
-from dataclasses import replace
 from functools import cache, lru_cache, partial
 from typing import Any
 
@@ -19,7 +18,7 @@ from minigrad.course.outcomes import Outcome, Report, describe
 from minigrad.course.verdict import Evidence, Verdict
 from minigrad.course.walk_nodes import MAX_EVENTS, Node, Plan, plan_of
 from minigrad.course.walk_replay import Events
-from minigrad.trace import Trace
+from minigrad.trace import Trace, without_source
 
 TOLERANCE = 1e-9, 1e-12
 # Public graphs, for the stepper. A wrong walk can be lucky on one of the two, but not on both.
@@ -52,9 +51,7 @@ def _example(name: str) -> Trace:
     w = 3 * v
     loss = u + w if name == EXAMPLES[0] else w + u
     u.name, v.name, w.name, loss.name = "u", "v", "w", "loss"
-    trace = mg.trace(loss)
-    # The only source line to be found is the one that called the check.
-    return replace(trace, nodes=tuple(replace(node, source=None) for node in trace.nodes))
+    return without_source(mg.trace(loss))
 
 
 @lru_cache(maxsize=1)

@@ -1,6 +1,5 @@
 """An autograder for Gradescope: making its zip, and what runs inside it."""
 
-import asyncio
 import importlib.metadata
 import io
 import json
@@ -25,10 +24,10 @@ from minigrad.grading.files import FORMAT, GradingError, load_json, write_atomic
 from minigrad.grading.limits import Limits
 from minigrad.grading.master import load_master
 from minigrad.grading.notebook import read_notebook
-from minigrad.grading.proof import prove_solutions
+from minigrad.grading.proof import prove
 from minigrad.grading.rebuild import Rebuilt, rebuild
 from minigrad.grading.release import proved
-from minigrad.grading.run import Run, open_runner
+from minigrad.grading.run import Run, run_alone
 from minigrad.grading.sandbox import Sandbox
 from minigrad.grading.scores import earned
 from minigrad.grading.session import Setting
@@ -76,13 +75,7 @@ def prepare(root: Path) -> None:
     """While the image is built: fill the caches, and fail if the master does not pass there."""
     master, limits = _settings(root)
     assignment = load_master(master).assignment
-    setting = Setting(Sandbox.best([root]), limits, assignment.files, Caches(print))
-
-    async def prove() -> None:
-        async with open_runner(assignment, setting) as runner:
-            await prove_solutions(assignment, runner)
-
-    asyncio.run(prove())
+    prove(assignment, Setting(Sandbox.best([root]), limits, assignment.files, Caches(print)))
 
 
 def run_autograder(root: Path) -> None:
@@ -104,13 +97,8 @@ def run_autograder(root: Path) -> None:
     else:
         rebuilt = rebuild(assignment, read_notebook(data).cells)
         setting = Setting(Sandbox.best([root]), limits, assignment.files, Caches(print))
-
-        async def run_it() -> Run:
-            async with open_runner(assignment, setting) as runner:
-                return await runner.run(rebuilt.steps)
-
         with _out_of_sight(master.parent):
-            run = asyncio.run(run_it())
+            run = run_alone(assignment, setting, rebuilt.steps)
         results = _results(assignment, rebuilt, run, setting.sandbox)
     write_atomically(root / "results" / "results.json", json.dumps(results, indent=1))
 

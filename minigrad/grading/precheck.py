@@ -1,6 +1,5 @@
 """A student's own run of the visible checks, rebuilt and contained as the grader will do it."""
 
-import asyncio
 import json
 from collections.abc import Callable
 from dataclasses import asdict
@@ -13,7 +12,7 @@ from minigrad.grading.limits import Limits
 from minigrad.grading.master import files_named
 from minigrad.grading.notebook import StudentNotebook, Unreadable, read_notebook
 from minigrad.grading.rebuild import rebuild
-from minigrad.grading.run import Run, open_runner
+from minigrad.grading.run import run_alone
 from minigrad.grading.sandbox import Sandbox
 from minigrad.grading.scores import earned
 from minigrad.grading.session import Setting
@@ -31,13 +30,8 @@ def check(path: Path, say: Callable[[str], None]) -> bool:
     assignment, limits = _as_released(path, data, notebook)
     rebuilt = rebuild(assignment, notebook.cells)
     setting = Setting(Sandbox.best(), limits, assignment.files, Caches(say))
-
-    async def run_it() -> Run:
-        async with open_runner(assignment, setting) as runner:
-            return await runner.run(rebuilt.steps)
-
     say(f"Running {path.name}, as it was last saved, on a fresh kernel.")
-    run = asyncio.run(run_it())
+    run = run_alone(assignment, setting, rebuilt.steps)
     cells, problems = {cell.grade_id: cell for cell in assignment.cells}, 0
     for question in assignment.questions:
         outcome, cell = run.outcomes.get(question.id), cells[question.id]

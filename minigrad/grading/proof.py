@@ -1,12 +1,25 @@
 """Trying a master before it is trusted with anyone's grade."""
 
+import asyncio
 from dataclasses import asdict
 
 from minigrad.grading.assignment import Assignment
 from minigrad.grading.files import GradingError, number
 from minigrad.grading.rebuild import solutions
-from minigrad.grading.run import Runner
+from minigrad.grading.run import Runner, open_runner
 from minigrad.grading.scores import earned
+from minigrad.grading.session import Setting
+
+
+def prove(assignment: Assignment, setting: Setting) -> None:
+    """Raise unless the solutions earn full marks and the blank copy none."""
+
+    async def both() -> None:
+        async with open_runner(assignment, setting) as runner:
+            await prove_solutions(assignment, runner)
+            await _prove_blank(assignment, runner)
+
+    asyncio.run(both())
 
 
 async def prove_solutions(assignment: Assignment, runner: Runner) -> None:
@@ -30,7 +43,7 @@ async def prove_solutions(assignment: Assignment, runner: Runner) -> None:
         )
 
 
-async def prove_blank(assignment: Assignment, runner: Runner) -> None:
+async def _prove_blank(assignment: Assignment, runner: Runner) -> None:
     run = await runner.run(solutions(assignment, blank=True).steps)
     faults = [
         f"{question.id}: {number(points)} of {number(question.points)}"

@@ -1,6 +1,5 @@
 """Starting a master, and making the student copy of one."""
 
-import asyncio
 import copy
 from collections.abc import Callable
 from dataclasses import asdict
@@ -13,8 +12,7 @@ from minigrad.grading.caches import Caches
 from minigrad.grading.files import FORMAT, GradingError, count, number, write_atomically
 from minigrad.grading.limits import Limits
 from minigrad.grading.master import Master, load_master
-from minigrad.grading.proof import prove_blank, prove_solutions
-from minigrad.grading.run import open_runner
+from minigrad.grading.proof import prove
 from minigrad.grading.sandbox import Sandbox
 from minigrad.grading.session import Setting
 
@@ -32,13 +30,7 @@ def proved(path: Path, limits: Limits, say: Callable[[str], None]) -> Master:
     master = load_master(path)
     assignment = master.assignment
     setting = Setting(Sandbox.best([path, path.parent]), limits, assignment.files, Caches(say))
-
-    async def prove() -> None:
-        async with open_runner(assignment, setting) as runner:
-            await prove_solutions(assignment, runner)
-            await prove_blank(assignment, runner)
-
-    asyncio.run(prove())
+    prove(assignment, setting)
     automatic = number(sum(q.points for q in assignment.questions if q.kind != "manual"))
     manual = [q.points for q in assignment.questions if q.kind == "manual"]
     say(f"The solutions earn {automatic} of {automatic} automatic points, and the blank copy 0.")

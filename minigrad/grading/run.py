@@ -260,6 +260,16 @@ async def open_runner(assignment: Assignment, setting: Setting) -> AsyncIterator
         await judge.close()
 
 
+def run_alone(assignment: Assignment, setting: Setting, steps: list[Step]) -> Run:
+    """Run one notebook, with a judge of its own."""
+
+    async def run() -> Run:
+        async with open_runner(assignment, setting) as runner:
+            return await runner.run(steps)
+
+    return asyncio.run(run())
+
+
 def _call(module: str, function: str, *arguments: str) -> str:
     found = f"__import__('importlib').import_module('minigrad.grading.{module}')"
     return f"{found}.{function}({', '.join(arguments)})"

@@ -140,9 +140,8 @@ def _python_paths() -> list[Path]:
         parts = ("bin", "lib", "lib64", "share/jupyter", "etc/fonts", "pyvenv.cfg")
         paths += [Path(prefix, part) for part in parts]
     link = Path(sys.executable)
-    while (
-        link.is_symlink()
-    ):  # a virtual environment's Python may be several links from the real one
+    # A virtual environment's Python may be several links from the real one.
+    while link.is_symlink():
         link = link.parent / link.readlink()
         paths += [link.parent, link.parent.parent / "lib"]
     wanted = {Path(os.path.normpath(path)) for path in paths if path.exists()}

@@ -41,7 +41,7 @@ def index(x: TensorLike, key: Any) -> Tensor:
 
 def _fill(key: tuple[Any, ...], arrays: tuple[Any, ...]) -> tuple[Any, ...]:
     remaining = iter(arrays)
-    return tuple(next(remaining) if part is ARRAY else part for part in key) if arrays else key
+    return tuple(next(remaining) if part == ARRAY else part for part in key) if arrays else key
 
 
 def _arrays(saved: Saved) -> list[Tensor]:

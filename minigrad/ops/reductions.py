@@ -25,6 +25,12 @@ def reduced_axes(axis: Axis, ndim: int) -> tuple[int, ...]:
     return tuple(range(ndim)) if axis is None or not ndim else normalize_axis_tuple(axis, ndim)
 
 
+def sum_to(array: Any, shape: tuple[int, ...]) -> Any:
+    """Undo a broadcast on a plain array."""
+    array = np.sum(array, tuple(range(np.ndim(array) - len(shape))))
+    return np.asarray(array.sum(tuple(i for i, n in enumerate(shape) if n == 1), keepdims=True))
+
+
 def _count(shape: tuple[int, ...], axis: Axis) -> int:
     if axis is None:
         return math.prod(shape)

@@ -106,3 +106,12 @@ def test_it_prints_as_a_table():
     for _ in range(500):
         long = -long
     assert "801 more steps" in str(mg.trace(long))
+
+
+def test_a_comparison_has_brackets_as_a_number_and_none_after_if():
+    def grad_func(dy, saved):
+        return {"x": lambda: mg.where(saved.y > 0, dy, dy * (saved.y <= 0))}
+
+    with mg.override_gradient(mg.GradConfig("Elu", grad_func, outputs_to_save=("y",))):
+        (latex,) = rule_latex(mg.trace(mg.elu(leaf(-1.0))))
+    assert r"\text{if } y > 0 \\ dy \cdot [y \le 0]" in latex

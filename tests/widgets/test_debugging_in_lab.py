@@ -216,7 +216,7 @@ def test_predict_mode_hides_the_number_and_names_each_slip(nb, show):
     ] == [
         (5, -45, 45, False, "sign-lost"),
         (5, 9, 45, False, "dy-ignored"),
-        (5, 5, 45, False, "slope-ignored"),
+        (5, 5, 45, False, "slope-missing"),
         (5, 1, 45, False, None),
         (5, 45, 45, True, None),
         (6, None, 15, False, None),

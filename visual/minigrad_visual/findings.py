@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from minigrad.ops.reductions import sum_to
 from minigrad.registry import true_gradient
 from minigrad.trace import Array, Step, Trace, TraceNode
 from minigrad_visual.arrays import is_finite, norm, telling_index
@@ -71,14 +72,6 @@ def _gaps(trace: Trace, step: Step, right: Array) -> tuple[Array, Array, Array]:
     precision = float(np.finfo(trace.nodes[step.node].value.dtype).eps)
     slack = np.nan_to_num(10 * precision * norm(step.upstream), posinf=0)
     return got, right, ~np.isclose(got, right, precision**0.5, slack, equal_nan=True)
-
-
-def sum_to(array: Array, shape: tuple[int, ...]) -> Array:
-    """Undo a broadcast."""
-    if array.shape == shape:
-        return array
-    array = array.sum(tuple(range(array.ndim - len(shape))))
-    return np.asarray(array.sum(tuple(i for i, n in enumerate(shape) if n == 1), keepdims=True))
 
 
 def seed_of(trace: Trace) -> Array:

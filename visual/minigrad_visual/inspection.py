@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from minigrad.ops.reductions import sum_to
 from minigrad.registry import compute
 from minigrad.trace import Step, Trace
 from minigrad_visual.arrays import telling_index
-from minigrad_visual.findings import seed_of, sum_to
+from minigrad_visual.findings import seed_of
 from minigrad_visual.wording import Narrator, index_text, number
 
 MOST_PATHS = 8

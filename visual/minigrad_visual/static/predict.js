@@ -9,7 +9,7 @@ const GUESS_HINTS = {
   overwritten: "That is this edge's contribution alone: the old gradient was overwritten instead of added to.",
   "sign-lost": "Right size, but the sign was lost.",
   "dy-ignored": "That is the local slope with dy left out: multiply by the gradient that arrives.",
-  "slope-ignored": "That is dy unchanged: multiply it by this op's local slope.",
+  "slope-missing": "That is dy unchanged: multiply it by this op's local slope.",
 };
 
 /** @param {import("./session.js").Session} session @param {number | null} guess @returns {Answer} */
@@ -26,7 +26,7 @@ function judge(session, guess) {
     overwritten: before === undefined ? [] : [sent],
     "sign-lost": [-expected, old - sent],
     "dy-ignored": [old + (session.picked(local) ?? NaN)],
-    "slope-ignored": kind === "backward" ? [old + (session.picked(upstream) ?? NaN)] : [],
+    "slope-missing": kind === "backward" ? [old + (session.picked(upstream) ?? NaN)] : [],
   };
   const slip = Object.entries(slips).find(([, numbers]) => numbers.some(near));
   return { ...answer, correct, mistake: correct || !slip ? null : slip[0] };
