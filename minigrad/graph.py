@@ -69,9 +69,9 @@ def history(*roots: Node, since: int = 0, limit: int = sys.maxsize) -> list[Node
     return sorted(seen, key=attrgetter("index"))
 
 
-def caller() -> Source | None:
-    """The place in the learner's code that is running now."""
-    frame: FrameType | None = sys._getframe(2)  # past our caller, which is ours too
+def caller(ours: int = 1) -> Source | None:
+    """The place in the learner's code that is running now. The nearest `ours` calls are not it."""
+    frame: FrameType | None = sys._getframe(1 + ours)
     while frame and frame.f_code.co_filename.startswith(PACKAGE):
         frame = frame.f_back
     return (frame.f_code, frame.f_lasti) if frame else None

@@ -15,6 +15,8 @@ from minigrad.mode import MODE, Mode
 from minigrad.registry import KERNELS, RULES, Kernel, compute
 from minigrad.sugar import Sugar
 
+_EMPTY: dict[str, Any] = {}  # shared by the many nodes that have no attributes or save nothing
+
 
 class Tensor(Sugar):
     """An array of numbers that remembers how it was computed.
@@ -141,6 +143,6 @@ def record(kernel: Kernel, inputs: Any, attrs: dict[str, Any], y: Any, mode: Mod
     if rule and rule.outputs_to_save:
         saved["y"] = y
     return Node(
-        tick(), y.shape, y.dtype, True, caller(), None, kernel, rule, parents, attrs, saved,
-        mode.module,
+        tick(), y.shape, y.dtype, True, caller(ours=2), None, kernel, rule, parents,
+        attrs or _EMPTY, saved or _EMPTY, mode.module,
     )  # fmt: skip
