@@ -10,7 +10,15 @@ import numpy as np
 
 from minigrad.convert import FLOAT64
 from minigrad.jit.instructions import Instruction, Loop, Stage, View
-from minigrad.kernels.opcodes import LAST_SCALAR, NUMBERS, OFFSET_BITS, OPERANDS, WIDTH, Op
+from minigrad.kernels.opcodes import (
+    BLAS_ROUTINES,
+    LAST_SCALAR,
+    NUMBERS,
+    OFFSET_BITS,
+    OPERANDS,
+    WIDTH,
+    Op,
+)
 
 
 @dataclass
@@ -58,10 +66,11 @@ class Encoding:
             self._run[NUMBERS + 1] += 1
         elif op < Op.Loop:
             self._loop(1, 1, [stage])
-        elif op is Op.MatMul:
-            from minigrad.kernels.machine import gemm_address
+        elif op in BLAS_ROUTINES:
+            from minigrad.kernels.machine import blas_address
 
-            self._row(op, views, [*stage.numbers, 0, 0, gemm_address(stage.out.dtype)])
+            routine = blas_address(BLAS_ROUTINES[op], stage.out.dtype)
+            self._row(op, views, [*stage.numbers, 0, 0, routine])
         else:
             self._row(op, views, list(stage.numbers))
 

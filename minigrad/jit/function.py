@@ -14,6 +14,7 @@ import numpy as np
 from minigrad import tree
 from minigrad.convert import FLOAT32, FLOAT64, to_array
 from minigrad.graph import Node, Sink, history, tick
+from minigrad.jit.shortcut import MISS, Shortcut, no_shortcut, write_shortcut
 from minigrad.mode import MODE, Mode, using
 from minigrad.operands import as_tensor
 from minigrad.ops.define import private_kernel
@@ -46,6 +47,15 @@ class _Entry:
     tracked: list[int]  # positions of the results that need a gradient
     captures_gradient: bool  # does some result need one for a tensor that is not an argument?
     last_used: int = 0
+    calls: int = 0
+    shortcut: Shortcut = no_shortcut
+
+    def shortcut_for(self, args: tree.Structure, leaves: list[Any], values: list[Any]) -> Shortcut:
+        """Written at the second call, since many programs are run only once."""
+        self.calls += 1
+        if self.calls == 2 and not any(getattr(x, "requires_grad", False) for x in leaves):
+            self.shortcut = write_shortcut(args, values, self.guards, self.program, self.structure)
+        return self.shortcut
 
 
 class Jitted:
@@ -56,12 +66,15 @@ class Jitted:
         self._f, self._static = f, static_argnums
         self._name = getattr(f, "__name__", type(f).__name__)
         self._entries: dict[Any, _Entry] = {}
+        self._last: tuple[Mode | None, Shortcut] = None, no_shortcut
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else functools.partial(self, instance)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        mode = MODE.get()
+        mode, (last_mode, shortcut) = MODE.get(), self._last
+        if mode is last_mode and not kwargs and (result := shortcut(args)) is not MISS:
+            return result
         if mode.runner or (mode.peeks is not None and mode.recording):
             return self._f(*args, **kwargs)  # inside jit or grad: it becomes part of that function
         entry, leaves, structure, values = self._find(args, kwargs, mode)
@@ -77,6 +90,8 @@ class Jitted:
             results.insert(position, leaf)
         if entry.tracked:
             self._join_graph(entry, results, leaves, structure, mode)
+        elif not (kwargs or entry.fixed) and len(values) == len(leaves):
+            self._last = mode, entry.shortcut_for(structure[2][0], leaves, values)
         return tree.unflatten(entry.structure, results)
 
     def program(self, *args: Any, **kwargs: Any) -> Program:
@@ -102,7 +117,7 @@ class Jitted:
             if len(self._entries) > MOST_PROGRAMS:
                 oldest, _ = min(list(self._entries.items()), key=lambda item: item[1].last_used)
                 self._entries.pop(oldest, None)
-        entry.last_used = tick()
+        entry.last_used, self._last = tick(), (None, no_shortcut)
         return entry, leaves, structure, values
 
     def _call(self, structure: tree.Structure, leaves: list[Any]) -> Any:

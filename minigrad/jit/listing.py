@@ -6,9 +6,10 @@ from typing import Any
 
 from minigrad.jit.instructions import Instruction, Loop, Stage
 from minigrad.jit.tape import Traced
-from minigrad.kernels.opcodes import Op
+from minigrad.kernels.opcodes import BLAS_ROUTINES
 
 MOST_LINES = 300
+_RUN_BY = {None: ", by NumPy"} | dict.fromkeys(BLAS_ROUTINES, ", by BLAS")
 _USUAL = {"axis": None, "keepdims": False, "transpose_a": False, "transpose_b": False, "perm": None}
 
 
@@ -35,7 +36,7 @@ def listing(
             return []
         text = call(op)
         names[op] = f"t{len(names) - len(arguments)}"
-        note = {None: ", by NumPy", Op.MatMul: ", by BLAS"}.get(instruction.op, "")
+        note = _RUN_BY.get(instruction.op, "")
         if instruction.out.buffer.kind == "block":
             note = ", never stored whole"
         return [(f"{indent}{names[op]} = {text}", _type(op) + note)]

@@ -118,12 +118,25 @@ class Lowering:
         b = _part(b, (..., None)) if len(b.shape) == 1 else b
         a = _moved(a, np.transpose) if op.attrs["transpose_a"] else a
         b = _moved(b, np.transpose) if op.attrs["transpose_b"] else b
+        if b.shape[1] == 1:
+            return self._matvec(op, a, b)
+        if a.shape[0] == 1:
+            return self._matvec(op, _moved(b, np.transpose), a)
         if a.dense and a.shape[0] >= 64 and b.size <= 4 * BLOCK:
             b = self.dense(b, b.shape)  # BLAS is up to twice as slow on a small transposed b
         (a, flip_a, a_step), (b, flip_b, b_step) = self._for_blas(a), self._for_blas(b)
         out = View.fresh(op.shape, op.dtype)
         numbers = (flip_b, flip_a, b.shape[1], a.shape[0], a.shape[1], b_step, a_step)
         self.schedule.add(Instruction(Op.MatMul, out, [a, b], op.dtype, numbers, op))
+        return out
+
+    def _matvec(self, op: Traced, matrix: View, vector: View) -> View:
+        """BLAS has a quicker routine for this, which does not first copy the matrix into tiles."""
+        (matrix, flip, step), vector = self._for_blas(matrix), self.dense(vector, vector.shape)
+        out, (rows, inner) = View.fresh(op.shape, op.dtype), matrix.shape
+        sizes = (ord("T"), inner, rows) if flip == ord("N") else (ord("N"), rows, inner)
+        numbers = (*sizes, step, 1, rows, 0)
+        self.schedule.add(Instruction(Op.MatVec, out, [matrix, vector], op.dtype, numbers, op))
         return out
 
     def _for_blas(self, x: View) -> tuple[View, int, int]:

@@ -40,6 +40,8 @@ def run(code: int, first: int, last: int, scalar_code: int, bases: int, like: An
             _copy(pointer(at[0], like), pointer(at[1], like), numbers)
         elif op == Op.MatMul:
             _matmul(at, here + 8 * NUMBERS, like)
+        elif op == Op.MatVec:
+            _matvec(at, here + 8 * NUMBERS, like)
         else:
             _reduce(op, pointer(at[0], like), pointer(at[1], like), pointer(at[2], 0.0), numbers)
 
@@ -180,6 +182,18 @@ def _matmul(at: tuple[int, ...], numbers: int, like: Any) -> None:
     )
 
 
+@inlined
+def _matvec(at: tuple[int, ...], numbers: int, like: Any) -> None:
+    """Call BLAS's gemv, in the same way."""
+    y, matrix, vector = at[0], at[1], at[2]
+    flip, m, n, step, unit = numbers, numbers + 8, numbers + 16, numbers + 24, numbers + 32
+    one, zero, gemv = numbers + 56, numbers + 64, pointer(numbers, 0)[9]
+    pointer(one, like)[0] = 1
+    for i in range(pointer(numbers, 0)[5]):  # gemv multiplies what was there by 0, and NaN may stay
+        pointer(y, like)[i] = 0
+    call_with_pointers(gemv, (flip, m, n, one, matrix, step, vector, unit, zero, y, unit))
+
+
 @functools.cache
 def load(dtype: np.dtype[Any]) -> Any:
     """`run` for one float type: compiled the first time on a machine, and loaded after that."""
@@ -195,6 +209,6 @@ def load(dtype: np.dtype[Any]) -> Any:
 
 
 @functools.cache
-def gemm_address(dtype: np.dtype[Any]) -> int:
-    name = "dgemm" if dtype == np.float64 else "sgemm"
+def blas_address(routine: str, dtype: np.dtype[Any]) -> int:
+    name = ("d" if dtype == np.float64 else "s") + routine
     return numba.extending.get_cython_function_address("scipy.linalg.cython_blas", name)

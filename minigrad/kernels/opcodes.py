@@ -29,7 +29,8 @@ class Op(IntEnum):
     Scalars = 51  # numbers: a range of rows in the table of one-element ops
     Copy = 52  # numbers: three sizes, three strides of the result, three of the source
     Sum, Max, Min = range(53, 56)  # numbers: the sizes before, of and after the reduced axis
-    MatMul = 56  # numbers: BLAS's arguments
+    MatMul, MatVec = 56, 57  # numbers: BLAS's arguments
 
 
 LAST_SCALAR = Op.Exp  # ops up to this one have a cheap form for one element
+BLAS_ROUTINES = {Op.MatMul: "gemm", Op.MatVec: "gemv"}

@@ -1,6 +1,8 @@
 """A jitted function gives what the plain one gives, now and after anything changes."""
 
+import collections
 import gc
+import itertools
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -135,6 +137,76 @@ def test_it_traces_once_for_each_shape_and_dtype_in_a_bounded_cache():
         jitted(np.ones(n), 1.0)
     jitted(X, mg.tensor(2))
     assert f.traces == 3 + MOST_PROGRAMS + 1
+
+
+Pair = collections.namedtuple("Pair", "low high")
+
+
+def edited(array):
+    t = mg.tensor(array)
+    t.data[0] = 9
+    return t
+
+
+USUAL = {"w": [X, mg.tensor(2.0)], "rate": 0.5, "n": 3, "labels": np.arange(3), "more": None}
+UNUSUAL = [
+    {"w": [X[:1], 2.0]}, {"w": [X.astype(np.float32), np.float32(2)]}, {"w": (X, np.float64(3))},
+    {"w": [edited(X), np.array(3.0)]}, {"w": [X[::-1], mg.tensor(2.0), X]}, {"rate": 2},
+    {"w": [X.astype(">f8"), mg.tensor(1.0)]}, {"rate": X}, {"n": 0.25}, {"n": 2**70}, {"n": True},
+    {"labels": np.arange(3.5, 6)}, {"labels": [0, 5, 1]}, {"more": 1.0},
+    {"w": [mg.tensor(X, requires_grad=True), mg.tensor(2.0)]},
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("change", UNUSUAL)
+def test_a_call_unlike_those_before_it_is_not_taken_for_one_of_them(change):
+    def f(nest):
+        y = sum(nest["w"]) * mg.identity(nest["rate"]) + nest["n"] + mg.stack(nest["labels"])
+        y = y if nest["more"] is None else -y
+        return {"pair": Pair(y - 1, [y + 1]), "w": tree.map_leaves(mg.neg, nest["w"]), "no": None}
+
+    jitted = mg.jit(f)
+    for nest in [*[USUAL] * 3, *[USUAL | change] * 3, USUAL, dict(reversed(USUAL.items()))]:
+        assert_same(f, nest, jitted=jitted)
+        assert jitted(nest)["pair"].low.requires_grad == f(nest)["pair"].low.requires_grad
+
+
+def test_a_function_called_many_times_still_notices_every_change():
+    scale = mg.tensor(2.0)
+    f = mg.jit(mg.grad(lambda x, power=1: scale * mg.asinh(x) ** power))
+
+    def repeatedly():
+        return {float(f(0.75)) for _ in range(4)}
+
+    assert repeatedly() == {1.6}
+    assert np.isclose(f(0.75, power=2), 3.2 * np.log(2))
+    assert repeatedly() == {1.6}
+    with mg.override_gradient(mg.GradConfig("Asinh", lambda dy, saved: {"x": lambda: dy})):
+        assert repeatedly() == {2}
+    assert repeatedly() == {1.6}
+    assert np.isclose(mg.grad(f)(0.75), -2 * 0.75 / 1.25**3)
+    assert repeatedly() == {1.6}
+    scale.data *= 2
+    assert repeatedly() == {3.2}
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize(
+    "shapes", [[(5, 3), (3,)], [(3,), (3, 5)], [(1, 3), (3, 1)], [(4, 1), (1,)]]
+)
+def test_products_with_a_vector_in_any_layout(shapes, dtype):
+    a, b = (np.cos(np.arange(np.prod(s))).reshape(s).astype(dtype) for s in shapes)
+    layouts = [
+        mg.identity,
+        lambda x: mg.flip(x),
+        lambda x: (x.T * 1.5).T,
+        lambda x: mg.cat([x, x])[::2],
+    ]
+    for left, right in itertools.product(layouts, repeat=2):
+        f = with_gradients(lambda a, b, left=left, right=right: left(a) @ right(b))
+        jitted = mg.jit(f)
+        jitted(a * np.nan, b)
+        assert_same(f, a, b, jitted=jitted)
 
 
 def test_python_numbers_leave_float32_alone():
