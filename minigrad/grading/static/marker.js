@@ -24,31 +24,13 @@
  * @typedef {{question?: string, student?: string, after?: string}} Destination
  */
 
+import { button, h } from "../../../visual/minigrad_visual/static/dom.js";
 import { keepListening } from "../../../visual/minigrad_visual/static/kernel.js";
-
-/**
- * Strings become text, never markup.
- * @template {keyof HTMLElementTagNameMap} T
- * @param {T} tag
- * @param {object} properties
- * @param {(Node | string | false)[]} children
- */
-function make(tag, properties = {}, ...children) {
-  const element = document.createElement(tag);
-  Object.assign(element, properties);
-  element.append(...children.filter((child) => child !== false));
-  return element;
-}
-
-/** @param {string} text @param {() => void} onclick @param {object} [more] */
-function button(text, onclick, more = {}) {
-  return make("button", { type: "button", className: "mg-button", onclick, ...more }, text);
-}
 
 /** @param {string} label @param {[string, string][]} options @param {string} value @param {(value: string) => void} choose */
 function menu(label, options, value, choose) {
-  const items = options.map(([value, text]) => make("option", { value }, text));
-  const select = make("select", { className: "mg-field", ariaLabel: label }, ...items);
+  const items = options.map(([value, text]) => h("option", { value }, text));
+  const select = h("select", { class: "mg-field", "aria-label": label }, ...items);
   select.value = value;
   select.onchange = () => {
     const chosen = select.value;
@@ -65,17 +47,17 @@ function toolbar(page, go) {
   const due = students.filter((student) => student.due).length;
   /** @param {string} text @param {string} ariaLabel @param {number} to */
   const step = (text, ariaLabel, to) =>
-    button(text, () => go({ student: students[to].id }), { ariaLabel, disabled: !students[to] });
-  return make(
+    Object.assign(button(text, () => go({ student: students[to].id })), { ariaLabel, disabled: !students[to] });
+  return h(
     "div",
-    { className: "mark-bar" },
+    { class: "mark-bar" },
     menu(
       "Question",
       page.questions.map((q) => [q.id, q.due ? `${q.title} · ${q.due} to mark` : q.title]),
       page.question,
       (question) => go({ question }),
     ),
-    make("span", { className: "mark-gap" }),
+    h("span", { class: "mark-gap" }),
     step("‹", "Previous student", at - 1),
     menu(
       "Student",
@@ -84,25 +66,25 @@ function toolbar(page, go) {
       (student) => go({ student }),
     ),
     step("›", "Next student", at + 1),
-    make("progress", { max: students.length, value: students.length - due, ariaLabel: "Marked" }),
-    make("span", { className: "mark-quiet" }, due ? `${due} to mark` : "All marked"),
+    h("progress", { max: students.length, value: students.length - due, "aria-label": "Marked" }),
+    h("span", { class: "mark-quiet" }, due ? `${due} to mark` : "All marked"),
   );
 }
 
 /** @param {Page} page */
 function work(page) {
   /** @param {string} src */
-  const picture = (src) => make("img", { src, alt: "A picture in the answer" });
+  const picture = (src) => h("img", { src, alt: "A picture in the answer" });
   const cells = page.answer.flatMap((cell) => [
-    make("div", { className: cell.kind === "code" ? "mark-code" : "mark-words" }, cell.text),
+    h("div", { class: cell.kind === "code" ? "mark-code" : "mark-words" }, cell.text),
     ...cell.pictures.map(picture),
   ]);
-  return make(
+  return h(
     "div",
-    { className: "mark-work" },
-    make("div", { className: "mark-label" }, "Answer"),
-    ...(cells.length ? cells : [make("div", { className: "mark-quiet" }, "No answer was found.")]),
-    page.output.printed !== "" && make("div", { className: "mark-code mark-quiet" }, page.output.printed),
+    { class: "mark-work" },
+    h("div", { class: "mark-label" }, "Answer"),
+    ...(cells.length ? cells : [h("div", { class: "mark-quiet" }, "No answer was found.")]),
+    page.output.printed !== "" && h("div", { class: "mark-code mark-quiet" }, page.output.printed),
     ...page.output.pictures.map(picture),
   );
 }
@@ -112,24 +94,24 @@ function work(page) {
  * @param {Page} page
  */
 function findings(page) {
-  return make(
+  return h(
     "div",
-    { className: "mark-findings" },
-    page.stale && make("div", { className: "mark-note" }, "Changed since it was marked. Save to confirm."),
-    page.verdict !== "" && make("div", { className: "mark-note" }, page.verdict.replaceAll("`", "")),
-    page.notes.length > 0 && make("div", { className: "mark-quiet" }, `Flags: ${page.notes.join("; ")}.`),
+    { class: "mark-findings" },
+    page.stale && h("div", { class: "mark-note" }, "Changed since it was marked. Save to confirm."),
+    page.verdict !== "" && h("div", { class: "mark-note" }, page.verdict.replaceAll("`", "")),
+    page.notes.length > 0 && h("div", { class: "mark-quiet" }, `Flags: ${page.notes.join("; ")}.`),
   );
 }
 
 /** @param {Page} page */
 function guide(page) {
-  return make(
+  return h(
     "div",
-    { className: "mark-guide" },
-    make("div", { className: "mark-label" }, "Question"),
-    make("div", { innerHTML: page.prompt }),
-    page.model !== "" && make("div", { className: "mark-label" }, "Your model answer"),
-    make("div", { innerHTML: page.model }),
+    { class: "mark-guide" },
+    h("div", { class: "mark-label" }, "Question"),
+    Object.assign(h("div"), { innerHTML: page.prompt }),
+    page.model !== "" && h("div", { class: "mark-label" }, "Your model answer"),
+    Object.assign(h("div"), { innerHTML: page.model }),
   );
 }
 
@@ -141,20 +123,20 @@ function guide(page) {
  */
 function markForm(page, status, send) {
   const { student, question, seen } = page;
-  const points = make("input", {
-    className: "mg-field mark-points",
-    inputMode: "decimal",
-    ariaLabel: "Points",
+  const points = h("input", {
+    class: "mg-field mark-points",
+    inputmode: "decimal",
+    "aria-label": "Points",
     value: page.points === null ? "" : String(page.points),
     placeholder: page.automatic === null ? "" : String(page.automatic),
   });
-  const comment = make("textarea", {
-    className: "mg-field",
-    ariaLabel: "Comment",
+  const comment = h("textarea", {
+    class: "mg-field",
+    "aria-label": "Comment",
     placeholder: "Comment for the student",
     rows: 2,
-    value: page.comment,
   });
+  comment.value = page.comment;
   let touched = false;
   const mark = () => ({ student, question, seen, points: points.value, comment: comment.value });
   /** Keys pressed for the next student must not land on this one. @param {boolean} locked */
@@ -176,24 +158,24 @@ function markForm(page, status, send) {
     send({ save: mark() });
   };
   /** @param {string} text */
-  const reuse = (text) => button(text, put(comment, text), { title: text, className: "mg-button mark-reuse" });
+  const reuse = (text) => h("button", { type: "button", class: "mg-button mark-reuse", title: text, click: put(comment, text) }, text);
 
-  const element = make(
+  const element = h(
     "div",
-    { className: "mark-form" },
-    make(
+    { class: "mark-form" },
+    h(
       "div",
-      { className: "mark-bar" },
-      make("label", {}, page.manual ? "Points " : "Override ", points),
+      { class: "mark-bar" },
+      h("label", {}, page.manual ? "Points " : "Override ", points),
       `of ${page.worth}`,
       button("Zero", put(points, 0)),
       button("Half", put(points, page.worth / 2)),
       button("Full", put(points, page.worth)),
-      make("span", { className: "mark-gap" }),
-      button("Save and next", next, { className: "mg-button mg-primary", title: "Enter" }),
+      h("span", { class: "mark-gap" }),
+      h("button", { type: "button", class: "mg-button mg-primary", title: "Enter", click: next }, "Save and next"),
     ),
     comment,
-    make("div", { className: "mark-bar" }, ...page.comments.map(reuse)),
+    h("div", { class: "mark-bar" }, ...page.comments.map(reuse)),
     status,
   );
   element.oninput = () => (touched = true);
@@ -211,8 +193,8 @@ function markForm(page, status, send) {
 /** @param {{model: any, el: HTMLElement}} context */
 function render({ model, el }) {
   keepListening(model);
-  const root = make("div", { className: "mg-theme mg-marker mathjax_ignore tex2jax_ignore" });
-  const status = make("div", { className: "mark-quiet mark-status", role: "status" });
+  const root = h("div", { class: "mg-theme mg-marker mathjax_ignore tex2jax_ignore" });
+  const status = h("div", { class: "mark-quiet mark-status", role: "status" });
   /** @type {ReturnType<typeof markForm>} */
   let form;
   let timer = 0;
@@ -246,8 +228,8 @@ function render({ model, el }) {
     const page = model.get("_page");
     const typing = form?.element.contains(document.activeElement);
     form = markForm(page, status, send);
-    const left = make("div", {}, work(page), form.element, findings(page));
-    root.replaceChildren(toolbar(page, form.go), make("div", { className: "mark-columns" }, left, guide(page)));
+    const left = h("div", {}, work(page), form.element, findings(page));
+    root.replaceChildren(toolbar(page, form.go), h("div", { class: "mark-columns" }, left, guide(page)));
     if (typing) {
       form.points.focus({ preventScroll: true });
       form.points.select();
