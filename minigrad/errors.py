@@ -176,6 +176,14 @@ def at_edge(error: Exception, node: Node, name: str) -> Exception:
 # Starting a backward pass
 
 
+def check_function(f: Any, what: str) -> None:
+    if not callable(f):
+        raise TypeError(
+            f"mg.{what} takes a function, but got {type(f).__name__}. Pass f itself, and not "
+            "its result f(x)."
+        )
+
+
 def tracked_node(t: Tensor, what: str) -> Node:
     if not isinstance(t, mg.Tensor):
         raise TypeError(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import minigrad as mg
-from minigrad import tree
+from minigrad import errors, tree
 from minigrad.backward import fit
 from minigrad.convert import to_array
 from minigrad.mode import no_grad
@@ -58,6 +58,7 @@ def gradcheck(
     It works in float64, with a random `dy`: a rule that ignores `dy` looks right at dy = 1.
     Arrays of integers or truth values are held fixed.
     """
+    errors.check_function(f, "gradcheck")
     if order not in (1, 2):
         raise ValueError(f"gradcheck goes to order 1 or 2, not {order!r}.")
     leaves, structure = tree.flatten(args)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -250,6 +250,11 @@ class Sugar:
     def __rmatmul__(self, other: Any) -> Tensor:
         return mg.matmul(other, self)
 
+    def __xor__(self, other: Any) -> NoReturn:
+        raise TypeError("`^` is not a power: write x ** 2. For exclusive or, write a != b.")
+
+    __rxor__ = __xor__
+
     def __pos__(self: Any) -> Tensor:
         return self
 
@@ -263,6 +268,10 @@ class Sugar:
 
     def reshape(self, *shape: Any) -> Tensor:
         return mg.reshape(self, shape[0] if len(shape) == 1 else shape)
+
+    def dot(self, other: Any) -> Tensor:
+        """`self @ other`, for vectors and matrices."""
+        return np.dot(self, other)
 
     def flatten(self) -> Tensor:
         return mg.reshape(self, -1)

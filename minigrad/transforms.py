@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 import minigrad as mg
-from minigrad import tree
+from minigrad import errors, tree
 from minigrad.backward import backpropagate, seed
 from minigrad.convert import to_array
 from minigrad.graph import Node, Sink, history, tick
@@ -145,6 +145,7 @@ def value_and_grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> 
 
     With `has_aux`, f returns (value, anything else), and so does the first half of the result.
     """
+    errors.check_function(f, "grad")
 
     @functools.wraps(f)
     def value_and_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
@@ -175,6 +176,7 @@ def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
 
 def vjp(f: Function, *primals: Any) -> tuple[Any, Function]:
     """f(*primals), and a function from its `dy` to a tuple with a gradient for each primal."""
+    errors.check_function(f, "vjp")
     run = _Pass("vjp", lambda args: f(*args), primals)
 
     def pull_back(dy: Any) -> tuple[Any, ...]:
@@ -189,6 +191,7 @@ def jvp(f: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[A
     The backward pass is linear in dy: it computes Jᵀ·dy. So its own backward pass computes J·v,
     and forward mode needs no rules of its own.
     """
+    errors.check_function(f, "jvp")
     if not isinstance(primals, (tuple, list)) or not isinstance(tangents, (tuple, list)):
         raise TypeError("jvp takes primals and tangents as tuples: mg.jvp(f, (x,), (v,)).")
     run = _Pass("jvp", lambda args: f(*args), tuple(primals))
@@ -206,6 +209,7 @@ def jvp(f: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[A
 
 def jacobian(f: Function, argnums: Argnums = 0) -> Function:
     """A function that returns every slope of f, in shape output.shape + argument.shape."""
+    errors.check_function(f, "jacobian")
 
     @functools.wraps(f)
     def slopes(*args: Any, **kwargs: Any) -> Any:
@@ -233,4 +237,5 @@ def _rows(run: _Pass, k: int) -> list[Tensor]:
 
 def hessian(f: Function, argnums: Argnums = 0) -> Function:
     """A function that returns every second derivative of f."""
+    errors.check_function(f, "hessian")
     return jacobian(jacobian(f, argnums), argnums)

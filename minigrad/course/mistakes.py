@@ -6,6 +6,30 @@ from typing import Any
 
 # id: (title, message). A title completes "14 of 60 students …".
 CATALOGUE: dict[str, tuple[str, str]] = {
+    # Python
+    "brackets-missing": (
+        "left out brackets",
+        "Python does `**` first, then `*` and `/`, and `+` and `-` last. Your result is the right "
+        "formula with a pair of brackets left out.",
+    ),
+    "caret-for-power": (
+        "wrote ^ for a power",
+        "In Python `^` is not a power. Write `**`, as in `x ** 2`.",
+    ),
+    "array-for-element": (
+        "put an array where one number belongs",
+        "You store a whole array in one element. Pick one number out of it with `[i]`, or add it "
+        "up with `.sum()`.",
+    ),
+    "lambda-misused": (
+        "gave a gradient without a plain lambda",
+        'Each gradient goes after `lambda:`, with nothing before the colon: `{"x": lambda: ...}`.',
+    ),
+    "notebook-variable": (
+        "used a variable from the notebook",
+        "Your rule reads a variable of the notebook, which has nothing to do with this op. A rule "
+        "finds the op's own values in `saved`.",
+    ),
     # Slopes
     "step-not-divided": (
         "did not divide by the step",
@@ -154,6 +178,15 @@ CATALOGUE: dict[str, tuple[str, str]] = {
         "multiplied paths instead of adding",
         "You multiply the contributions of separate paths. Multiply along a path; add across "
         "paths.",
+    ),
+    "product-not-reset": (
+        "carried one path's product into the next",
+        "Each path starts from the product of the paths before it. Set the product back to 1 "
+        "inside the outer loop.",
+    ),
+    "contributions-dropped": (
+        "did not keep what was sent back",
+        "`send_back` only returns the contributions. Add each one to the `.grad` of its input.",
     ),
     "seed-missing": (
         "did not seed the loss",

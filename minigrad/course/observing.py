@@ -15,6 +15,7 @@ import minigrad as mg
 from minigrad.course import plain, rule_calls, rule_copies, walk_nodes
 from minigrad.course.outcomes import FORMAT
 from minigrad.course.watching import Watch
+from minigrad.jit.guards import names_in
 
 
 def observe(request: Mapping[str, Any], answer: Any) -> dict[str, Any]:
@@ -83,7 +84,15 @@ def _caller(request: Mapping[str, Any], answer: Any, watch: Watch) -> Callable[[
 def _portrait(rule: mg.GradConfig, examples: list[Any]) -> dict[str, Any]:
     """What it takes to show a rule in the stepper without having the rule."""
     copies = [_attempt(partial(rule_copies.write_down, rule, probe)) for probe in examples]
-    return {"saves": [*rule.inputs_to_save, *rule.outputs_to_save], "copies": copies}
+    saves = [*rule.inputs_to_save, *rule.outputs_to_save]
+    return {"saves": saves, "copies": copies, "strays": _strays(rule)}
+
+
+def _strays(rule: mg.GradConfig) -> list[str]:
+    """The op's own names that the rule looks up in the notebook: `x`, where `saved.x` is meant."""
+    code = getattr(rule.grad_func, "__code__", None)
+    variables = names_in(code)[1] if code else ()
+    return [name for name in (*mg.get_kernel(rule.kernel_name).inputs, "y") if name in variables]
 
 
 def _without_blanks(answer: Any) -> Any:

@@ -17,6 +17,9 @@ TELLTALE_ERRORS = {
     "if-on-array": r"truth value",
     "scalar-only": r"converted to Python scalars|is not one number",
     "not-saved": r"which it did not save",
+    "caret-for-power": r"`\^` is not a power|'bitwise_xor' not supported|type\(s\) for \^",
+    "array-for-element": r"setting an array element with a sequence",
+    "lambda-misused": r"`lambda:`",
 }
 MALFORMED = (ValueError, TypeError, OverflowError)
 

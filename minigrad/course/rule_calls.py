@@ -1,5 +1,6 @@
 """Running a gradient rule on one probe: a dict of "inputs", "attrs" and "dy"."""
 
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -57,6 +58,8 @@ def gradients(node: Node, dy: mg.Tensor) -> Gradients:
 
 def result(node: Node, name: str, thunks: Mapping[str, Any]) -> mg.Tensor:
     thunk = thunks.get(name)
+    if inspect.isfunction(thunk) and thunk.__code__.co_argcount > len(thunk.__defaults__ or ()):
+        raise TypeError(f"The function for input {name!r} must take no arguments: write `lambda:`.")
     value = thunk() if callable(thunk) else thunk
     if value is ...:
         raise plain.Blank

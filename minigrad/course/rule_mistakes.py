@@ -107,6 +107,7 @@ UNARY: dict[str, list[tuple[str, Formula]]] = {
         ("square-missing", lambda dy, s: dy / mg.sqrt(1 + s.x)),
         ("inner-sign", lambda dy, s: dy / mg.sqrt(1 - s.x**2)),
         ("inner-sign", lambda dy, s: dy / mg.sqrt(s.x**2 - 1)),
+        ("brackets-missing", lambda dy, s: dy / (1 + s.x**2) ** 1 / 2),
         ("overflow", lambda dy, s: dy / mg.sqrt(1 + s.x**2)),
     ],
     "Acosh": [
@@ -124,13 +125,18 @@ UNARY: dict[str, list[tuple[str, Formula]]] = {
     "Atan": [
         ("square-missing", lambda dy, s: dy / (1 + s.x)),
         ("inner-sign", lambda dy, s: dy / (1 - s.x**2)),
+        ("brackets-missing", lambda dy, s: dy / 1 + s.x**2),
     ],
     "Atanh": [("inner-sign", lambda dy, s: dy / (1 + s.x**2))],
-    "Sqrt": [("root-missing", lambda dy, s: dy / (2 * s.x))],
+    "Sqrt": [
+        ("root-missing", lambda dy, s: dy / (2 * s.x)),
+        ("brackets-missing", lambda dy, s: dy / 2 * s.y),
+    ],
     "Tanh": [
         ("x-y-swapped", lambda dy, s: dy * (1 - s.x**2)),
         ("square-missing", lambda dy, s: dy * (1 - s.y)),
         ("inner-sign", lambda dy, s: dy * (1 + s.y**2)),
+        ("brackets-missing", lambda dy, s: dy * 1 - s.y**2),
     ],
     "Exp": [("x-y-swapped", lambda dy, s: dy * s.x)],
     "Sigmoid": [
@@ -146,6 +152,7 @@ UNARY: dict[str, list[tuple[str, Formula]]] = {
         ("x-y-swapped", lambda dy, s: mg.where(s.x > 0, dy, dy * (s.x + 1))),
         ("inner-sign", lambda dy, s: mg.where(s.x > 0, dy, dy * (s.y - 1))),
         ("inner-sign", lambda dy, s: mg.where(s.x > 0, dy, dy * (1 - s.y))),
+        ("brackets-missing", lambda dy, s: mg.where(s.x > 0, dy, dy * s.y + 1)),
         ("mask-multiplied", lambda dy, s: dy * ((s.x > 0) * 1.0 + (s.x <= 0) * mg.exp(s.x))),
     ],
     "Relu": [("branches-swapped", lambda dy, s: mg.where(s.x > 0, 0, dy))],

@@ -23,6 +23,7 @@ from minigrad.course.watching import RULE_OF, check_forbid
 from minigrad.registry import BUILTIN_RULES, Kernel
 
 SHOWN_DY = 3.0  # for pictures: with dy = 1, a rule that forgets dy would look right
+_ONLY_WITH_ONES = " It is right when `dy` is 1, so look at how you use `dy`."
 Upstream = Callable[[tuple[int, ...]], Any]  # makes a dy of the given shape
 
 
@@ -160,8 +161,9 @@ class RuleExercise(Exercise):
             diagnosis = Diagnosis(got[:counted], cases[:counted], self._tolerance)
             smallest = min(wrong, key=lambda i: plain.size(cases[i].probe["inputs"]))
             return failure(
-                diagnosis.among(known) or diagnosis.general(self._trusted),
-                _describe([(got[i], cases[i]) for i in wrong], counted, self._tolerance),
+                self._stray(extra) or diagnosis.among(known) or diagnosis.general(self._trusted),
+                _describe([(got[i], cases[i]) for i in wrong], counted, self._tolerance)
+                + _ONLY_WITH_ONES * all(right[::2]),
                 fraction=1 - len(wrong) / counted,
                 _evidence=Evidence(
                     matched=_matched(cases[:counted], right),
@@ -194,6 +196,17 @@ class RuleExercise(Exercise):
         case = _case(got[first], cases[first], exact)
         evidence = Evidence(case_caption="That input", case=case, curves=curves)
         return Verdict("passed", praise, 1.0, notes=(note.strip(),), _evidence=evidence)
+
+    def _stray(self, extra: Any) -> Mistake | None:
+        """Whatever numbers such a rule gives are an accident of what the notebook holds."""
+        match extra:
+            case {"strays": [name, *_]} if name in (*self._kernel.inputs, "y"):
+                message = (
+                    f"Your rule reads `{name}` from the notebook, which is not this op's `{name}`. "
+                    f"A rule knows only what it saved: write `saved.{name}`."
+                )
+                return Mistake("notebook-variable", None, message)
+        return None
 
     def _troubled(self, got: Outcome, case: Case) -> bool:
         """Whether an extreme input goes wrong. There, even a tiny gradient should not become 0."""

@@ -42,6 +42,8 @@ class ValueExercise(Exercise):
             summary = f"There is no value yet for {_quoted(missing)}."
         elif extra := [key for key in got if key not in expected]:
             summary = f"Leave out {_quoted(extra[:5])}: it was not asked for."
+        elif odd := [k for k in right if not right[k] and _form(got[k]) != _form(expected[k])]:
+            summary = f"The value for {_quoted(odd[:1])} should be {_form(expected[odd[0]])}."
         else:
             summary = f"Look again at {_quoted([key for key in right if not right[key]])}."
         return failure(
@@ -73,6 +75,8 @@ def _tidy(value: Any) -> Any:
 def _form(value: Any) -> str:
     if isinstance(value, dict):
         return f"a dict with the keys {_quoted(list(value))}"
+    if isinstance(value, bool):
+        return "`True` or `False`"
     if isinstance(value, str):
         return "a word in quotes"
     numbers = plain.as_numbers(value)

@@ -172,8 +172,10 @@ def _faults(plan: Plan, events: Events) -> list[str]:
     ]
     early = [source < user for source, user in places]
     once_each = sorted(order) == ops
+    written = {index for kind, index, number in events if kind == "write" and number}
     signs = {
         "seed-missing": not any(number for _, _, number in events),
+        "contributions-dropped": written == {len(plan) - 1},
         "not-reversed": once_each and bool(early) and all(early),
         "dy-ignored": len(sends) > 1 and all(dy == 1 for _, dy in sends),
         "overwritten": _overwrites(plan, events),

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigrad import tree
+from minigrad import errors, tree
 from minigrad.convert import FLOAT32, FLOAT64, to_array
 from minigrad.graph import Node, Sink, history, tick
 from minigrad.jit.shortcut import MISS, Shortcut, no_shortcut, write_shortcut
@@ -205,8 +205,7 @@ def jit(f: Callable[..., Any], static_argnums: int | Sequence[int] = ()) -> Jitt
     `f` must be pure, and cannot branch on the numbers in its arguments, except those named in
     `static_argnums`. Arguments and results nest as for `grad`.
     """
-    if not callable(f):
-        raise TypeError(f"mg.jit takes a function, not {type(f).__name__}: mg.jit(f)(x).")
+    errors.check_function(f, "jit")
     return Jitted(f, (static_argnums,) if isinstance(static_argnums, int) else (*static_argnums,))
 
 

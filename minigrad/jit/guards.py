@@ -106,7 +106,7 @@ class Guards:
         if f.__code__.co_filename.startswith(_LIBRARIES):
             return found
         self._objects.append(f)
-        names, variables = _names_in(f.__code__)
+        names, variables = names_in(f.__code__)
         self._names |= names
         if "random" in names:
             found.append(np.random.mtrand._rand)  # the generator behind np.random.rand and its kin
@@ -183,13 +183,13 @@ def _unchanged(ref: Any, contents: bytes) -> bool:
     return array is not None and array.tobytes() == contents
 
 
-def _names_in(code: CodeType) -> tuple[set[str], set[str]]:
+def names_in(code: CodeType) -> tuple[set[str], set[str]]:
     """All the names in some code, and those that are global variables: `x`, but not `saved.x`."""
     names = set(code.co_names)
     variables = {i.argval for i in dis.get_instructions(code) if i.opname == "LOAD_GLOBAL"}
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
-            more_names, more_variables = _names_in(inner)
+            more_names, more_variables = names_in(inner)
             names, variables = names | more_names, variables | more_variables
     return names, variables
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import minigrad as mg
-from minigrad.course import check_gradient, rule_mistakes
+from minigrad.course import ValueExercise, check_gradient, rule_mistakes
 from minigrad.registry import BUILTIN_RULES
 from tests.course.shipped import rule
 
@@ -182,6 +182,31 @@ def test_a_malformed_rule_gets_advice_and_no_traceback(grad_func, advice):
     verdict = check_gradient(mg.GradConfig("Neg", grad_func))
     assert verdict.status == "failed"
     assert advice in verdict.message
+
+
+@pytest.mark.parametrize("notebook", [{}, {"x": 2.0}, {"x": mg.tensor(1e200, requires_grad=True)}])
+def test_forgetting_saved_is_named_whatever_the_notebook_holds(notebook):
+    def written(formula):
+        grad_func = eval(f"lambda dy, saved: {{'x': lambda: {formula}}}", {"mg": mg, **notebook})
+        return check_gradient(mg.GradConfig("Asinh", grad_func, ("x",)))
+
+    verdict = written("dy / mg.sqrt(1 + x**2)")
+    assert verdict.mistake == "notebook-variable"
+    assert "write `saved.x`" in verdict.message
+    assert written("1 / mg.sqrt(1 + saved.x**2)").mistake == "dy-ignored"
+    assert written("dy / mg.hypot(1, saved.x if True else x)").passed
+
+
+def test_an_unknown_slip_with_dy_alone_is_narrowed_down():
+    told = "It is right when `dy` is 1"
+    assert told in check_gradient(rule("Neg", x=lambda dy, s: 1 - 2 * dy)).message
+    assert told not in check_gradient(rule("Neg", x=lambda dy, s: 3 - 2 * dy)).message
+
+
+def test_a_prediction_of_the_wrong_kind_is_told_the_kind():
+    exercise = ValueExercise("saves", {"neg": False, "abs": True})
+    assert "`neg` should be `True` or `False`" in exercise.check({"neg": "no", "abs": True}).message
+    assert "Look again at `neg`" in exercise.check({"neg": True, "abs": True}).message
 
 
 def test_what_is_not_a_rule_is_refused_by_name():

@@ -74,6 +74,8 @@ BAD = {
         lambda dy, saved: {"dx": lambda: dy}
     ),
     r"Asinh returned no gradient for input 'x'": lambda: with_rule(lambda dy, saved: {}),
+    r"`\^` is not a power: write x \*\* 2": lambda: leaf() ^ 2,
+    r"`\^` is not a power": lambda: 2 ^ leaf(),
     r"Asinh must return a dict": lambda: with_rule(lambda dy, saved: dy),
     r"Asinh must give.*lambda:": lambda: with_rule(lambda dy, saved: {"x": dy}),
     r"Asinh, input 'x' needs real numbers, but got None": lambda: with_rule(
@@ -89,3 +91,11 @@ def test_bad_input(message):
     errors = (ValueError, TypeError, LookupError, RuntimeError, AttributeError)
     with pytest.raises(errors, match=message):
         BAD[message]()
+
+
+@pytest.mark.parametrize(
+    "name", ["grad", "value_and_grad", "jacobian", "hessian", "vjp", "jvp", "gradcheck", "jit"]
+)
+def test_a_result_in_place_of_a_function_is_refused_at_once(name):
+    with pytest.raises(TypeError, match="takes a function, but got Tensor. Pass f itself"):
+        getattr(mg, name)(mg.sin(1.0), *[(1.0,), (1.0,)] * (name == "jvp"))

@@ -36,6 +36,7 @@ NUMPY_CALLS = [
     lambda x: A + x, lambda x: A - x, lambda x: A / x, lambda x: A**x, lambda x: A.T @ x,
     lambda x: np.float64(2) * x, lambda x: x // 1.7, lambda x: 7.3 % x,
     lambda x: np.maximum(x, 2.5),
+    lambda x: x.dot(A[0]),
     lambda x: np.where(A > 2, x, -x), lambda x: np.clip(x, 1.5, 4.5), lambda x: np.dot(x, A[0]),
     lambda x: np.concatenate([x, A], axis=-1), lambda x: np.stack([x, x * x], 1),
     lambda x: np.sum(x, axis=(0, -1), keepdims=True), lambda x: np.var(x, axis=1, ddof=1),

@@ -88,8 +88,10 @@ EXERCISES = [
                 lambda f, x, h: (f(x + h) - f(x - h)) / h,
                 "Your slopes are twice too large. How far is it from `x - h` to `x + h`?",
             ),
+            Mistake("brackets-missing", lambda f, x, h: f(x + h) - f(x - h) / (2 * h)),
+            Mistake("brackets-missing", lambda f, x, h: f(x + h) - f(x - h) / 2 * h),
             Mistake(
-                "step-miscounted",
+                "brackets-missing",
                 lambda f, x, h: (f(x + h) - f(x - h)) / 2 * h,
                 "Python reads `/ 2 * h` as 'halve, then multiply by `h`'. Write `/ (2 * h)`.",
             ),

@@ -35,6 +35,7 @@ EXERCISES = [
             Mistake(name, {"y = 3": positive, "y = -0.75": negative}, message)
             for name, positive, negative, message in [
                 ("dy-ignored", 1, 0.25, "Those are the local slopes. Now multiply by `dy`."),
+                ("dy-ignored", 2, 0.25, "0.25 is the local slope. Now multiply it by `dy`."),
                 ("forward-value", 2, -1.5, None),
                 ("forward-value", 6, -1.5, None),
                 ("x-y-swapped", 2, 2 * np.exp(-0.75), "The slope is `exp(x)`, but -0.75 is `y`."),
@@ -90,6 +91,12 @@ EXERCISES = [
             Mistake("branches-swapped", lambda dy, y: np.where(y > 0, dy * (y + 1), dy)),
             Mistake("forward-value", lambda dy, y: np.where(y > 0, dy, dy * y)),
             Mistake("x-y-swapped", lambda dy, y: np.where(y > 0, dy, dy * np.exp(y))),
+            Mistake("brackets-missing", lambda dy, y: np.where(y > 0, dy, dy * y + 1)),
+            Mistake(
+                "if-on-array",
+                lambda dy, y: dy if y > 0 else dy * (y + 1),
+                "`y` is the whole array. Inside the loop, test one element of it: `y[i] > 0`.",
+            ),
             Mistake("relu-rule", lambda dy, y: np.where(y > 0, dy, 0)),
             Mistake(
                 "one-branch",

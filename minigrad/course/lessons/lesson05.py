@@ -71,6 +71,7 @@ EXERCISES = [
             ),
             Mistake("paths-multiplied", lambda paths: prod(map(prod, paths))),
             Mistake("paths-multiplied", lambda paths: prod(map(sum, paths))),
+            Mistake("product-not-reset", lambda paths: np.cumprod([*map(prod, paths)]).sum()),
             Mistake("added-not-multiplied", lambda paths: sum(map(sum, paths))),
             Mistake(
                 "always-zero",
@@ -91,7 +92,10 @@ EXERCISES = [
             ladder = {"paths": 2**10, "edges": 2 * 10}
         """,
         rtol=0,
-        mistakes=[Mistake("paths-miscounted", {"paths": 20, "edges": 20})],
+        mistakes=[
+            Mistake("paths-miscounted", {"paths": 20, "edges": 20}),
+            Mistake("caret-for-power", {"paths": 2 ^ 10, "edges": 20}),
+        ],
         hints=[
             "One addition has 2 paths, two have 4, and three have 8.",
             "Each addition has two arrows coming into it, and each is crossed once.",

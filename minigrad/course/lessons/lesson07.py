@@ -200,6 +200,12 @@ def _matmul_mistakes() -> Iterator[Mistake]:
         for sides in itertools.product([_RIGHT[0], *for_a], [_RIGHT[1], *for_b]):
             if sides != _RIGHT:
                 yield Mistake(mistake, _matmul_rule(*sides))
+    own = "You multiply `dy` by the input itself. In a product, each input's slope is the other."
+    for da, db in itertools.product(
+        [lambda dy, a, b: dy @ a.T, lambda dy, a, b: a.T @ dy],
+        [lambda dy, a, b: b.T @ dy, lambda dy, a, b: dy @ b.T],
+    ):
+        yield Mistake("inputs-swapped", _matmul_rule(da, db), own)
 
 
 matmul_rule = RuleExercise(

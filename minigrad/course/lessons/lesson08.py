@@ -89,7 +89,7 @@ numeric_dx = FunctionExercise(
         Mistake("step-miscounted", partial(_nudging, steps=1)),
         Mistake("step-miscounted", partial(_nudging, left=0)),
         Mistake(
-            "step-miscounted",
+            "brackets-missing",
             lambda f, x, dy, h: _nudging(f, x, dy, h) * h * h,
             "`/ 2 * h` divides by 2 and then multiplies by `h`. Write `/ (2 * h)`.",
         ),

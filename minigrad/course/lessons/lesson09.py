@@ -48,7 +48,11 @@ after_one_step = ValueExercise(
 def _fit(descend: Function, w: float, b: float, lr: float, steps: int) -> dict[str, Any]:
     params = [mg.tensor(w, requires_grad=True), mg.tensor(b, requires_grad=True)]
     x, y = np.array([-1.0, 0.5, 2.0]), np.array([-3.0, 0.0, 3.0])
-    descend(lambda: ((params[0] * x + params[1] - y) ** 2).mean(), params, lr, steps)
+
+    def loss_of() -> mg.Tensor:
+        return ((params[0] * x + params[1] - y) ** 2).mean()
+
+    descend(loss_of, params, lr, steps)
     return {"w after": params[0].data, "b after": params[1].data}
 
 

@@ -78,8 +78,8 @@ train = FunctionExercise(
         Mistake(
             "never-updated",
             partial(_training, "zero backward"),
-            "The network has not changed. `optimiser.step()`, with its brackets, must come after "
-            "`loss.backward()` and before the gradients are cleared.",
+            "The network has not changed. `optimiser.step()` must come after `loss.backward()` and "
+            "before the gradients are cleared, and neither does anything without its brackets.",
         ),
         Mistake("stale-loss", _with_one_forward_pass),
         Mistake("softmax-twice", partial(_training, "zero backward step", last=mg.softmax)),
@@ -192,7 +192,7 @@ tanh_rule = RuleExercise(
     starter=_tanh_rule(lambda dy, y: dy * (1 - mg.tanh(y) ** 2)),
     mistakes=[
         Mistake(
-            "dy-ignored",
+            "brackets-missing",
             _tanh_rule(lambda dy, y: dy * 1 - y**2),
             "`dy` multiplies only the 1. Put brackets round the whole slope.",
         ),

@@ -27,7 +27,8 @@ WRONG = {
     "change": [("forward-value", 9.012004), (None, "up")],
     "slope": [
         ("one-sided", lambda f, x, h: (f(h + x) - f(x)) * (1 / h)),
-        (None, lambda f, x, h: f(x + h) - f(x - h) / (2 * h)),
+        ("brackets-missing", lambda f, x, h: f(x + h) - f(x - h) / (2 * h)),
+        (None, lambda f, x, h: (f(x + h) + f(x - h)) / (2 * h)),
     ],
     "slopes": [(None, {"u": 5, "v": ...})],
     "gradient": [(None, lambda f, point: put_back(f, point)[:-1])],

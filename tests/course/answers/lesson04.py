@@ -12,6 +12,13 @@ def by_kernel(dy, y):
     return mg.run_kernel("EluGrad", {"dy": dy, "y": y})
 
 
+def without_indices(dy, y):
+    dx = np.empty_like(y)
+    for i in range(len(y)):
+        dx[i] = np.tile(dy, 2)
+    return dx
+
+
 RIGHT = {
     "elu_rule": [
         elu(lambda dy, s: dy * (mg.minimum(s.y, 0) + 1)),
@@ -45,9 +52,10 @@ WRONG = {
         ("wrong-save", elu(lambda dy, s: mg.where(s.x > 0, dy, dy * mg.exp(s.x)), "x")),
         ("delegated", elu(lambda dy, s: by_kernel(dy, s.y))),
         ("delegated", elu(lambda dy, s: mg.get_kernel("EluGrad").forward(dy.data, s.y.data))),
-        (None, elu(lambda dy, s: mg.where(s.y > 0, dy, dy * s.y + 1))),
+        ("brackets-missing", elu(lambda dy, s: mg.where(s.y > 0, dy, dy * s.y + 1))),
+        (None, elu(lambda dy, s: mg.where(s.y > 0, dy, dy * s.y + 2))),
     ],
-    "elu_grad": [("delegated", by_kernel)],
+    "elu_grad": [("delegated", by_kernel), ("array-for-element", without_indices)],
     "exact_rule": [
         ("x-y-swapped", elu(lambda dy, s: mg.where(s.x > 0, dy, dy * (s.x + 1)), "x")),
         (None, elu(lambda dy, s: mg.where(s.y > 0, dy, dy * (s.y + 1)))),

@@ -87,6 +87,7 @@ WRONG = {
         ("sent-twice", recursive(-1)),
         ("sent-too-early", once_each(0)),
         ("sent-too-early", once_each(-1)),
+        ("contributions-dropped", walk(add=lambda old, new: old)),
         (None, walk(seed=2.0)),
         (None, walk(add=lambda old, new: old - new)),
     ],

@@ -45,7 +45,7 @@ WRONG = {
         ("dy-ignored", each_element(lambda up, y, down, dy, h, i: (up - down).sum() / (2 * h))),
         ("one-sided", each_element(lambda up, y, down, dy, h, i: ((up - y) * dy).sum() / h)),
         (
-            "step-miscounted",
+            "brackets-missing",
             each_element(lambda up, y, down, dy, h, i: ((up - down) * dy).sum() / 2 * h),
         ),
         (
