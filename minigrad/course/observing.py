@@ -2,6 +2,7 @@
 
 import __future__
 
+import inspect
 import math
 import traceback
 import warnings
@@ -90,8 +91,13 @@ def _portrait(rule: mg.GradConfig, examples: list[Any]) -> dict[str, Any]:
 
 def _strays(rule: mg.GradConfig) -> list[str]:
     """The op's own names that the rule looks up in the notebook: `x`, where `saved.x` is meant."""
-    code = getattr(rule.grad_func, "__code__", None)
-    variables = names_in(code)[1] if code else ()
+    variables: set[str] = set()
+    functions = [rule.grad_func]
+    for f in functions:  # grows to hold the learner's helpers
+        if inspect.isfunction(f) and f.__globals__ is getattr(rule.grad_func, "__globals__", None):
+            fresh = names_in(f.__code__)[1] - variables
+            variables |= fresh
+            functions += [f.__globals__[name] for name in fresh & f.__globals__.keys()]
     return [name for name in (*mg.get_kernel(rule.kernel_name).inputs, "y") if name in variables]
 
 

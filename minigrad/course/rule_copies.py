@@ -6,6 +6,7 @@ student's kernel writes the ops down, and the grader makes a rule of that list.
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -29,10 +30,12 @@ MAX_OPS, MAX_SIZE = 60, 1_000
 SAFE_KERNELS = ("BatchMatMul", "Max", "Mean", "Reshape", "Softmax", "Sum", "Transpose")
 
 
+@dataclass(frozen=True, eq=False)
 class ExerciseRule(mg.GradConfig):
-    """Beside this rule the stepper shows the true number, but not the true formula."""
+    """A learner's rule, with what the stepper needs to put the truth beside it."""
 
-    keeps_truth_secret = True
+    keeps_truth_secret: bool = True  # show the true number, but not the true formula
+    true_rule: mg.GradConfig | None = None  # for a kernel that has none registered
 
 
 def write_down(rule: mg.GradConfig, probe: Probe) -> dict[str, Any]:
@@ -59,7 +62,7 @@ def write_down(rule: mg.GradConfig, probe: Probe) -> dict[str, Any]:
     return {"ops": ops, "results": results}
 
 
-def rebuild(kernel: Kernel, copy: Outcome, saves: list[str], secret: bool) -> mg.GradConfig:
+def rebuild(kernel: Kernel, copy: Outcome, saves: list[str]) -> ExerciseRule:
     """A rule that repeats what was written down, or raises what the original raised."""
 
     def value_of(source: Any, dy: mg.Tensor, saved: Any, done: dict[str, Any]) -> Any:
@@ -93,8 +96,7 @@ def rebuild(kernel: Kernel, copy: Outcome, saves: list[str], secret: bool) -> mg
         return {name: partial(value_of, results[name], dy, saved, {}) for name in results}
 
     inputs = [name for name in kernel.inputs if name in saves]
-    kind = ExerciseRule if secret else mg.GradConfig
-    return kind(kernel.name, grad_func, inputs, sorted({"y"} & {*saves} - {*inputs}))
+    return ExerciseRule(kernel.name, grad_func, inputs, sorted({"y"} & {*saves} - {*inputs}))
 
 
 def show(rule: mg.GradConfig, probe: Probe, wrong_input: str) -> "Stepper":

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -219,10 +219,23 @@ class RuleExercise(Exercise):
             for name, true in case.true.items()
         )
 
+    def _true_rule(self, probe: Probe) -> mg.GradConfig:
+        """The truth at one probe's inputs, for any dy."""
+
+        def grad_func(dy: mg.Tensor, saved: Any) -> dict[str, Callable[[], Any]]:
+            true = self._truth({**probe, "dy": np.asarray(dy)})
+            return {name: dx.copy for name, dx in true.items()}
+
+        return mg.GradConfig(self._kernel.name, grad_func)
+
     def _stepper(self, saves: list[str], copies: list[Outcome]) -> Callable[[], Any] | None:
         """Opens the first public example on which a copy of the learner's rule goes wrong."""
         for probe, copy in zip(self._examples, copies, strict=False):
-            rule = rule_copies.rebuild(self._kernel, copy, saves, self._formula_is_secret)
+            rule = rule_copies.rebuild(self._kernel, copy, saves)
+            if self._kernel.builtin:
+                rule = replace(rule, keeps_truth_secret=self._formula_is_secret)
+            else:
+                rule = replace(rule, true_rule=self._true_rule(probe))
             true = self._truth(probe)
             try:
                 got = {} if copy.error else rule_calls.apply(rule, probe)

@@ -17,7 +17,14 @@ from minigrad_visual.embed import html_fragment
 
 BINS = 10
 # What these say is the instructor's business, or no news to the student.
-UNTOLD = ("checker-rebound", "changed-since-marked", "not-judged", "metadata-lost", "renamed")
+UNTOLD = (
+    "cell-error",
+    "checker-rebound",
+    "changed-since-marked",
+    "not-judged",
+    "metadata-lost",
+    "renamed",
+)
 
 
 @cache

@@ -32,6 +32,11 @@ class Step:
     question: str = ""
     rescued: bool = False  # one statement of a cell that had an accident
 
+    @property
+    def is_added(self) -> bool:
+        """Whether it is a cell of the student's own, and none of the assignment's."""
+        return self.label.startswith("added cell")
+
 
 @dataclass
 class Rebuilt:
@@ -213,7 +218,7 @@ class _Builder:
         for step in steps:
             if step.role == "student" and source.patches_a_checker(step.code):
                 self._flag("checker-rebound", f"{step.label} replaces a function that tests use")
-            if _is_added(step) and (again := checked & source.creates(step.code)):
+            if step.is_added and (again := checked & source.creates(step.code)):
                 self._flag("redefined", f"{step.label} defines {min(again)} again, after its check")
             if step.role in ("test", "probe"):
                 answer = self.assignment.answer_for(slots[step.question])
@@ -268,10 +273,10 @@ class _Builder:
         while waiting:
             step = waiting[0]
             needed = source.reads(step.code) - known if step.role == "student" else set()
-            needed -= {n for s in waiting if not _is_added(s) for n in source.defines(s.code)}
-            helpers = [s for s in waiting[1:] if _is_added(s) and s not in moved] if needed else []
+            needed -= {n for s in waiting if not s.is_added for n in source.defines(s.code)}
+            helpers = [s for s in waiting[1:] if s.is_added and s not in moved] if needed else []
             helper = next((s for s in helpers if needed & source.defines(s.code)), None)
-            if helper is None or (_is_added(step) and step not in moved):
+            if helper is None or (step.is_added and step not in moved):
                 known |= source.defines(step.code)
                 done.append(waiting.pop(0))
                 continue
@@ -314,10 +319,6 @@ class _Builder:
 
     def _flag(self, name: str, detail: str) -> None:
         self.flags.append(Flag(name, detail))
-
-
-def _is_added(step: Step) -> bool:
-    return step.label.startswith("added cell")
 
 
 def _label(cell: Cell, slot: int) -> str:

@@ -127,6 +127,7 @@ class Runner:
         run, limits = Run(), self.setting.limits
         waiting, survived = list(steps), list[str]()
         seen: dict[str, Any] = {}
+        theirs: frozenset[str] = frozenset()  # the names that the student's cells have defined
         time_left = float(limits.total_seconds)
 
         async def execute(session: Session, code: str) -> Ending:
@@ -149,15 +150,10 @@ class Runner:
                     ending = await execute(session, await self._code(step))
                     alive = ending.alive
                     self._record(step, ending, run, seen)
-                    stopped = (
-                        not alive or _stoppers(ending) or "missing-package" in ending.accidents
-                    )
-                    if not stopped and step.role != "probe":
+                    if not _was_stopped(ending) and step.role != "probe":
                         survived.append(step.code)
-                    elif stopped and step.role in ("student", "given"):
-                        # The functions in a cell are rarely what went wrong in it.
-                        parts = [] if step.rescued else source.definitions(step.code)
-                        waiting[:0] = [Step(p, step.role, step.label, rescued=True) for p in parts]
+                    waiting[:0] = _rescued(step, ending, theirs)
+                    theirs |= source.defines(step.code) if step.role == "student" else set()
                 run.used_numba |= session.used_our_numba_kernels()
 
         unchecked = [step.question for step in waiting if step.role in ("test", "probe")]
@@ -196,6 +192,8 @@ class Runner:
             run.errors.append(
                 f"{step.label[0].upper()}{step.label[1:]}, line {ending.line}, {told}"
             )
+            if step.role == "student" and not step.is_added and not ending.accidents:
+                run.flags.append(Flag("cell-error", f"{step.label} stopped on {ending.error}"))
         if step.role == "student" and step.question:
             run.exhibits[step.question] = {
                 "printed": ending.printed[:5000],
@@ -282,6 +280,22 @@ def _summary(verdict: dict[str, Any]) -> str:
         return f"`{verdict['name']}` is unfinished, or does what it did when it was handed out."
     told = [] if verdict["status"] == "passed" else [verdict["summary"]]
     return " ".join([*told, *(f"Note: {note}" for note in verdict["notes"])])
+
+
+def _was_stopped(ending: Ending) -> bool:
+    return not ending.alive or bool(_stoppers(ending)) or "missing-package" in ending.accidents
+
+
+def _rescued(step: Step, ending: Ending, theirs: frozenset[str]) -> list[Step]:
+    """What to run of a cell that did not finish. Its functions are rarely what went wrong in it."""
+    parts = []
+    if _was_stopped(ending) and step.role in ("student", "given"):
+        parts = source.definitions(step.code)
+    elif ending.error and step.role == "student":
+        # Often a name from a cell since deleted. But what is below it may be a draft that never
+        # ran, and that must not replace an answer.
+        parts = source.definitions(step.code, excluding=theirs, after=ending.line)
+    return [] if step.rescued else [Step(p, step.role, step.label, rescued=True) for p in parts]
 
 
 def _stoppers(ending: Ending) -> list[str]:

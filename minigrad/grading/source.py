@@ -49,11 +49,15 @@ def reads(code: str) -> frozenset[str]:
     return frozenset(node.id for node in names) - own - defines(code)
 
 
-def definitions(code: str, excluding: frozenset[str] = frozenset()) -> list[str]:
-    """The statements that seldom hang or crash: imports, functions, rules and constants."""
+def definitions(code: str, excluding: frozenset[str] = frozenset(), after: int = 0) -> list[str]:
+    """The statements that seldom hang or crash: imports, functions, rules and constants.
+
+    Only those below line `after`, and that bind no name in `excluding`.
+    """
     lines, kept = code.split("\n"), []
     for statement in parse(code).body:
-        if _is_definition(statement) and not excluding & set(_bound(statement)):
+        wanted = statement.lineno > after and not excluding & set(_bound(statement))
+        if wanted and _is_definition(statement):
             first = min(
                 part.lineno for part in (statement, *getattr(statement, "decorator_list", []))
             )

@@ -1,10 +1,11 @@
+import json
 import sys
 
 import numpy as np
 import pytest
 
 import minigrad as mg
-from minigrad.course import ValueExercise, check_gradient, rule_mistakes
+from minigrad.course import RuleExercise, ValueExercise, check_gradient, rule_mistakes
 from minigrad.registry import BUILTIN_RULES
 from tests.course.shipped import rule
 
@@ -195,6 +196,22 @@ def test_forgetting_saved_is_named_whatever_the_notebook_holds(notebook):
     assert "write `saved.x`" in verdict.message
     assert written("1 / mg.sqrt(1 + saved.x**2)").mistake == "dy-ignored"
     assert written("dy / mg.hypot(1, saved.x if True else x)").passed
+
+
+def test_forgetting_saved_in_a_helper_is_named_too():
+    notebook = {"x": 2.0}
+    exec("def dx(dy): return dy * x\ndef grads(dy, s): return {'x': lambda: dx(dy)}", notebook)
+    assert check_gradient(mg.GradConfig("Exp", notebook["grads"])).mistake == "notebook-variable"
+
+
+def test_the_stepper_has_the_true_number_for_a_kernel_with_no_rule(own_registry):
+    mg.register_kernel("Cube", lambda x: x**3, elementwise=True)
+    wrong = rule("Cube", "x", x=lambda dy, s: 3 * s.x**2)
+    exercise = RuleExercise("cube", rule("Cube", "x", x=lambda dy, s: dy * 3 * s.x**2))
+    for verdict in (check_gradient(wrong), exercise.check(wrong)):
+        stepper = verdict.stepper()
+        assert "gives 12, where the true rule gives 36" in stepper._data
+        assert "rule" not in json.loads(stepper._data)["steps"][stepper.step]["truth"]
 
 
 def test_an_unknown_slip_with_dy_alone_is_narrowed_down():

@@ -205,6 +205,17 @@ ACCIDENTS = {
     "warning": (_in_answer("np.log(np.zeros(1))"), None, FULL),
     "widgets": (_added(WIDGETS), None, FULL),
     "syntax-error": (_added("def broken(:"), None, FULL),
+    "stale-scratch-line": (
+        lambda work: work.write(cbrt="print(since_deleted)\n" + work["cbrt"]["source"]),
+        "cell-error",
+        FULL,
+    ),
+    "draft-below-error": (
+        lambda work: work.insert("1 / 0\n" + ANSWERS["cbrt"]["dy-ignored"], "cbrt-check"),
+        None,
+        FULL,
+    ),
+    "answer-unparsable": (_in_answer("def broken(:"), "cell-error", FULL - 5),
     "answer-duplicated": (lambda work: work.duplicate("cbrt"), "cell-duplicated", FULL),
     "stub-duplicated": (
         lambda work: work.duplicate("cbrt", Submission()["cbrt"]["source"]),

@@ -50,7 +50,9 @@ def truths_of(trace: Trace) -> dict[int, Truth]:
     swapped = {}
     for node in trace.nodes:
         registered = node.kernel is not None and not node.kernel.rule
-        if registered and (rule := true_gradient(str(node.op))) and rule is not node.rule:
+        # The course hands over the truth for an instructor's kernel, which has no rule registered.
+        rule = getattr(node.rule, "true_rule", None) or true_gradient(str(node.op))
+        if registered and rule and rule is not node.rule:
             swapped[node.id] = replace(node, rule=rule)
     true = replace(trace, nodes=tuple(swapped.get(node.id, node) for node in trace.nodes))
     found = {}
