@@ -6,6 +6,7 @@ that would quietly drop a gradient.
 
 from __future__ import annotations
 
+import dis
 import functools
 import inspect
 from collections.abc import Callable
@@ -28,7 +29,7 @@ _RENAMED = {
     "not_equal": "ne", "concatenate": "cat", "amax": "max", "amin": "min", "astype": "cast",
 }  # fmt: skip
 _READ_ONLY_THE_SHAPE = {"shape", "ndim", "size", "empty_like", "result_type", "full_like"}
-# The functions inside NumPy that reduce a plain list: see `refuse_list_reduction`.
+# The functions inside NumPy that reduce a plain list: see `refuse_hidden_conversion`.
 _LIST_REDUCERS = {"_wrapreduction", "_mean", "_var", "average"}
 
 
@@ -55,20 +56,37 @@ def array_function(
     ours = _ours(name) if function.__module__ == "numpy" else None
     if ours and _accepts(ours, args, kwargs):
         return ours(*args, **kwargs)
-    return _on_plain_numbers(name, function, args, kwargs)
+    full_name = f"{function.__module__}.{name}".removeprefix("numpy.")
+    return _on_plain_numbers(full_name, function, args, kwargs)
 
 
-def refuse_list_reduction(frame: FrameType) -> None:
-    """Catch `np.mean([loss1, loss2])`, given the frame that is turning a tensor into an array.
+def refuse_hidden_conversion(frame: FrameType) -> None:
+    """Catch `np.mean([loss1, loss2])` and `array.dot(t)`, given the frame that converts a tensor.
 
-    NumPy does not look inside a list for tensors, so only the caller tells this from np.asarray.
+    NumPy asks no tensor about these, so only the caller tells them from np.asarray.
     """
+    if not MODE.get().recording:
+        return
     in_numpy = frame.f_globals.get("__name__", "").startswith("numpy.")
-    if in_numpy and frame.f_code.co_name in _LIST_REDUCERS and MODE.get().recording:
+    if in_numpy and frame.f_code.co_name in _LIST_REDUCERS:
         raise TypeError(
             "NumPy, given a list of tensors, would lose the tensor's gradient. Join them with "
             "mg.stack([...]) first, or pass t.data if you want only the numbers."
         )
+    if "dot" in frame.f_code.co_names and _name_being_called(frame) == "dot":
+        raise _would_lose("ndarray.dot", "Write `array @ t`, or pass")
+
+
+def _name_being_called(frame: FrameType) -> str | None:
+    """In `a.b.c(x)`, the call starts where `a`, `a.b` and `a.b.c` do, and `c` is loaded last."""
+    done = [i for i in dis.get_instructions(frame.f_code) if i.offset <= frame.f_lasti]
+    starts = [i.positions and (i.positions.lineno, i.positions.col_offset) for i in done]
+    names = [
+        i.argval
+        for i, start in zip(done, starts, strict=True)
+        if start == starts[-1] and i.opcode in dis.hasname
+    ]
+    return names[-1] if names else None
 
 
 @functools.cache

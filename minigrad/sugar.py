@@ -167,7 +167,7 @@ class Sugar:
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if self.requires_grad:
-            numpy_calls.refuse_list_reduction(sys._getframe(1))
+            numpy_calls.refuse_hidden_conversion(sys._getframe(1))
         return np.array(self._peek(), dtype)
 
     def item(self) -> Any:

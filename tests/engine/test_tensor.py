@@ -186,3 +186,15 @@ def test_switching_requires_grad():
     x.requires_grad, w.requires_grad = True, False
     (x * w).backward()
     assert (x.grad, w.grad) == (3, None)
+
+
+def test_an_arrays_own_dot_refuses_to_drop_a_gradient():
+    w, b = mg.tensor([1.0, 2.0], requires_grad=True), mg.tensor(0.0, requires_grad=True)
+    data = np.ones((3, 2))
+    for _ in range(20):  # Python rewrites its bytecode once a line has run often
+        with pytest.raises(TypeError, match="ndarray.dot.*`array @ t`"):
+            (data.T.T.dot(w) + b).sum()
+        assert data.dot(np.asarray(w)).sum() == np.asarray(w).dot(data.T).sum() == 9
+        assert data.dot(w.detach()).sum() == data.dot(w.data).sum() == 9
+    with pytest.raises(TypeError, match=r"np\.linalg\.norm"):
+        np.linalg.norm(w)

@@ -29,6 +29,21 @@ def test_where_it_opens(step, index):
     assert Stepper(chain, -1, step=step).step == index
 
 
+def test_nested_arguments_become_inputs_that_can_be_edited():
+    def f(params, shape, pair):
+        assert shape == (2, 1)
+        return (params["w"].reshape(shape) * pair[0] ** params["n"] + pair[1]).sum()
+
+    stepper = Stepper(f, {"n": 2, "w": np.array([1.0, 2.0])}, (2, 1), (3.0, 5.0))
+
+    def gradients():
+        return {node.name: node.grad.tolist() for node in stepper.trace.nodes if node.name}
+
+    assert gradients() == {"params['w']": [9, 9], "pair[0]": 18, "pair[1]": 2}
+    stepper._serve({"type": "edit", "input": 1, "value": 4.0})
+    assert gradients() == {"params['w']": [16, 16], "pair[0]": 24, "pair[1]": 2}
+
+
 def test_step_stays_in_range():
     stepper = Stepper(chain, -1)
     stepper.step = 99

@@ -1,17 +1,20 @@
 """What a Stepper shows: a tensor's history, or a function that can be run on other inputs."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextvars import copy_context
 from typing import Any
 
 import numpy as np
 
 import minigrad as mg
+from minigrad import tree
 from minigrad.errors import tracked_node
 from minigrad.graph import history
 from minigrad.trace import Array, Step, Trace
 from minigrad_visual.data import MOST_NODES, check_size
+
+Place = tuple[int, int | None]  # which argument and, if it is a nest, which of its leaves
 
 
 def checked_trace(loss: mg.Tensor, dy: Any) -> Trace:
@@ -21,32 +24,50 @@ def checked_trace(loss: mg.Tensor, dy: Any) -> Trace:
 
 
 class Program:
-    """A function and its arguments. `inputs` are those that become leaves, by position."""
+    """A function and its arguments. `inputs` are the parts of those that become leaves."""
 
     def __init__(self, function: Callable[..., Any], args: tuple[Any, ...], dy: Any) -> None:
         self.function, self.args, self.dy = function, args, dy
-        values = enumerate(map(_as_input, args))
-        self.inputs = {i: value for i, value in values if value is not None and value.size}
-        self.names = _parameter_names(function, args)
+        self.inputs: dict[Place, Array] = {}
+        self.names: dict[Place, str] = {}
+        for i, (arg, name) in enumerate(zip(args, _parameter_names(function, args), strict=False)):
+            for part, path, value in _inputs_in(arg):
+                if value.size:
+                    self.inputs[i, part], self.names[i, part] = value, name + path
         # Later runs come from the browser, outside any override_gradient block that is open now.
         self._context = copy_context()
 
-    def run(self, inputs: dict[int, Array] | None = None) -> Trace:
+    def run(self, inputs: dict[Place, Array] | None = None) -> Trace:
         return self._context.copy().run(self._run, inputs or self.inputs)
 
-    def edited(self, position: int, index: tuple[int, ...], value: float) -> dict[int, Array]:
+    def edited(self, position: int, index: tuple[int, ...], value: float) -> dict[Place, Array]:
         """The inputs with one element changed. `position` counts inputs, not arguments."""
         key = list(self.inputs)[position]
         array = self.inputs[key].copy()
         array[index] = value
         return {**self.inputs, key: array}
 
-    def _run(self, inputs: dict[int, Array]) -> Trace:
-        args = [
-            mg.tensor(inputs[i], requires_grad=True, name=self.names[i]) if i in inputs else arg
-            for i, arg in enumerate(self.args)
-        ]
+    def _run(self, inputs: dict[Place, Array]) -> Trace:
+        leaves = {
+            at: mg.tensor(inputs[at], requires_grad=True, name=self.names[at]) for at in inputs
+        }
+        args = [leaves.get((i, None), arg) for i, arg in enumerate(self.args)]
+        for i in {i for i, part in leaves if part is not None}:
+            parts, structure = tree.flatten(args[i])
+            args[i] = tree.unflatten(
+                structure, [leaves.get((i, k), x) for k, x in enumerate(parts)]
+            )
         return checked_trace(self.function(*args), self.dy)
+
+
+def _inputs_in(arg: Any) -> Iterator[tuple[int | None, str, Array]]:
+    """The argument itself, or else the floats in its dicts, lists and tuples, with their paths."""
+    if (whole := _as_input(arg)) is not None:
+        yield None, "", whole
+    elif isinstance(arg, dict | list | tuple):
+        for k, (x, path) in enumerate(zip(tree.flatten(arg)[0], tree.paths(arg), strict=True)):
+            if isinstance(x, float | np.floating | np.ndarray) and np.asarray(x).dtype.kind == "f":
+                yield k, path, np.array(x)
 
 
 def _as_input(arg: Any) -> Array | None:

@@ -16,7 +16,7 @@ from minigrad_visual.data import INSPECTION_BUDGET, Script
 from minigrad_visual.embed import html_page, twin_fragment
 from minigrad_visual.keyed import KeyedWidget
 from minigrad_visual.picture import draw_step
-from minigrad_visual.program import Program, checked_trace, matching_step
+from minigrad_visual.program import Place, Program, checked_trace, matching_step
 from minigrad_visual.svg import still_svg
 from minigrad_visual.wording import clean, error_text
 
@@ -134,7 +134,7 @@ class Stepper(KeyedWidget):
                 for i, value in program.inputs.items()
             ]
 
-    def _rerun(self, program: Program, inputs: dict[int, Array]) -> None:
+    def _rerun(self, program: Program, inputs: dict[Place, Array]) -> None:
         """Nothing changes unless the new run succeeds."""
         script = Script(program.run(inputs))
         step = matching_step(self.trace, self.step, script.trace)
