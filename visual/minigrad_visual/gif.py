@@ -39,7 +39,8 @@ def _frames(picture: Picture) -> Iterator[tuple[Image.Image, float]]:
 
 @cache
 def _font(size: int, bold: bool) -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(STATIC / "fonts" / ("text-bold.ttf" if bold else "text.ttf"), size)
+    path = STATIC / "fonts" / ("text-bold.ttf" if bold else "text.ttf")
+    return ImageFont.truetype(str(path), size)  # older Pillows take no Path
 
 
 def _paint(picture: Picture) -> Image.Image:
