@@ -6,15 +6,13 @@ argument at its end, and must not otherwise change or go. The zips in released/ 
 
 import inspect
 import re
-import subprocess
-import sys
 import zipfile
 from importlib import import_module
 from pathlib import Path
 
 from minigrad.cli import make_parser
 from minigrad.grading import Marker
-from tests.grading.helpers import feedback, grades
+from tests.grading.helpers import feedback, grades, minigrad
 
 RELEASED = Path(__file__).with_name("released")
 PACKAGES = ["", ".nn", ".optim", ".datasets", ".course", ".grading", "_visual"]
@@ -48,14 +46,11 @@ def test_the_public_surface_is_the_recorded_one():
     assert list(surface()) == (RELEASED / "surface.txt").read_text(encoding="utf-8").splitlines()
 
 
-def test_a_stored_course_of_format_1_opens_whole(tmp_path):
+def test_a_stored_course_of_format_1_opens_whole(tmp_path, monkeypatch):
     """A master, its student copy, two synthetic submissions, and their marked grading folder."""
     zipfile.ZipFile(RELEASED / "grading-1.zip").extractall(tmp_path)
     out = tmp_path / "graded"
-
-    def minigrad(*words):
-        command = [sys.executable, "-m", "minigrad", *words]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True).returncode
+    monkeypatch.chdir(tmp_path)
 
     def assert_whole():
         assert {student: row["score"] for student, row in grades(out).items()} == {
@@ -69,10 +64,10 @@ def test_a_stored_course_of_format_1_opens_whole(tmp_path):
     Marker(out).mark("right", "why", 2.5, "Nearly all there.")
     Marker(out).mark("slipped", "nudge-check", None)  # writes this page from the stored files alone
     assert_whole()
-    assert minigrad("grade", "hw1.ipynb", "submitted", "--out", "graded") == 0
+    assert minigrad("grade", "hw1.ipynb", "submitted", "--out", "graded").code == 0
     assert_whole()
-    assert minigrad("check", "submitted/right.ipynb") == 0
-    assert minigrad("check", "submitted/slipped.ipynb") == 0
+    assert minigrad("check", "submitted/right.ipynb").code == 0
+    assert minigrad("check", "submitted/slipped.ipynb").code == 0
 
 
 if __name__ == "__main__":

@@ -288,6 +288,8 @@ def _was_stopped(ending: Ending) -> bool:
 
 def _rescued(step: Step, ending: Ending, theirs: frozenset[str]) -> list[Step]:
     """What to run of a cell that did not finish. Its functions are rarely what went wrong in it."""
+    if step.rescued:
+        return []
     parts = []
     if _was_stopped(ending) and step.role in ("student", "given"):
         parts = source.definitions(step.code)
@@ -295,7 +297,7 @@ def _rescued(step: Step, ending: Ending, theirs: frozenset[str]) -> list[Step]:
         # Often a name from a cell since deleted. But what is below it may be a draft that never
         # ran, and that must not replace an answer.
         parts = source.definitions(step.code, excluding=theirs, after=ending.line)
-    return [] if step.rescued else [Step(p, step.role, step.label, rescued=True) for p in parts]
+    return [Step(p, step.role, step.label, rescued=True) for p in parts]
 
 
 def _stoppers(ending: Ending) -> list[str]:

@@ -27,6 +27,8 @@ def reduced_axes(axis: Axis, ndim: int) -> tuple[int, ...]:
 
 def sum_to(array: Any, shape: tuple[int, ...]) -> Any:
     """Undo a broadcast on a plain array."""
+    if np.shape(array) == shape:
+        return np.asarray(array)
     array = np.sum(array, tuple(range(np.ndim(array) - len(shape))))
     return np.asarray(array.sum(tuple(i for i, n in enumerate(shape) if n == 1), keepdims=True))
 
